@@ -1,0 +1,43 @@
+"""Picture files, read and written the same way for cameras, commands and training."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sortline_hardware.errors import InputError
+
+Picture: TypeAlias = NDArray[np.uint8]  # H x W, or H x W x 3 in BGR order
+
+SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+
+
+def list_pictures(folder: Path, *, deep: bool = False) -> list[Path]:
+    """The folder's pictures in name order, without hidden files such as macOS's `._` twins."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    paths = folder.rglob("*") if deep else folder.iterdir()
+    found = [p for p in paths if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
+    if not found:
+        raise InputError(f"{folder}: holds no pictures ({', '.join(sorted(SUFFIXES))})")
+    return sorted(found, key=lambda path: path.parts)
+
+
+def read_picture(path: Path) -> Picture:
+    """Reads a picture as 8 bits, turned as its EXIF tag says. Grey stays one channel."""
+    try:
+        # Decoded from bytes because imread cannot open Chinese names on Windows.
+        picture = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_ANYCOLOR)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except cv2.error:
+        picture = None
+    if picture is None:
+        raise InputError(f"{path}: not a readable picture")
+    return np.asarray(picture, np.uint8)
+
+
+def write_picture(path: Path, picture: Picture) -> None:
+    path.write_bytes(cv2.imencode(path.suffix, picture)[1].tobytes())

@@ -1,0 +1,1 @@
+"""The simulated line. It holds the ground truth."""

@@ -1,0 +1,104 @@
+"""Frame in, detections out, on the CPU or a GPU."""
+
+import ctypes
+import importlib.util
+import sys
+import threading
+from os import PathLike
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from sortline_hardware.errors import InputError
+from sortline_hardware.pictures import Picture
+from sortline_service.vision.decoding import Detection, decode
+from sortline_service.vision.grid import Floats, Grid
+from sortline_service.vision.model_file import BUNDLED, Manifest, Model
+from sortline_service.vision.preparation import prepare
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+
+class Runtime(Protocol):
+    device: str
+    description: str
+    canvas: Picture  # the network's own input memory
+
+    def run(self) -> Floats:
+        """The output rows for what is on the canvas. They hold until the next run."""
+
+
+class Detector:
+    def __init__(self, manifest: Manifest, runtime: Runtime):
+        self.manifest = manifest
+        self.runtime = runtime
+        self._grid = Grid.of(*manifest.input_size)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def load(
+        cls, path: str | PathLike[str] | None = None, device: Device = "auto", identify: bool = True
+    ) -> "Detector":
+        """Loads and warms a model, by default the bundled one for tiles.
+
+        `identify=False` leaves out a model's identity check. Models of this format have none.
+        """
+        path = Path(path or BUNDLED)
+        model = Model.read(path)
+        if device not in ("auto", "cpu", "cuda"):
+            raise InputError(f"device {device!r} is not one of auto, cpu and cuda")
+        on_gpu = device != "cpu" and has_gpu()
+        if device == "cuda" and not on_gpu:
+            raise InputError("device 'cuda' needs an NVIDIA GPU, its driver, and sortline's 'gpu' extra")
+        try:
+            detector = cls.of(model, on_gpu=on_gpu)
+            detector.detect(np.zeros_like(detector.runtime.canvas))
+        except (RuntimeError, ValueError, IndexError) as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise InputError(f"{path}: the model's network does not run: {cause}") from error
+        return detector
+
+    @classmethod
+    def of(cls, model: Model, *, on_gpu: bool = False) -> "Detector":
+        # Imported here, because a PC has only one of the two.
+        if on_gpu:
+            from sortline_service.vision.torch_runtime import TorchRuntime
+
+            return cls(model.manifest, TorchRuntime(model, "cuda"))
+        from sortline_service.vision.openvino_runtime import OpenVinoRuntime
+
+        return cls(model.manifest, OpenVinoRuntime(model))
+
+    def detect(self, frame: Picture, min_score: float | None = None) -> list[Detection]:
+        """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.
+
+        Without `min_score`, these are all that the line would count as parts, sure or not.
+        """
+        if not isinstance(frame, np.ndarray):
+            raise TypeError(f"a frame is a numpy array, not {type(frame).__name__}")
+        if frame.ndim == 3 and frame.shape[2] == 1:
+            frame = frame[..., 0]
+        if frame.dtype != np.uint8 or frame.ndim < 2 or frame.shape[2:] not in ((), (3,)) or not frame.size:
+            raise ValueError(f"a frame is uint8, H x W or H x W x 3; this is {frame.dtype}, {frame.shape}")
+        floor = self.manifest.thresholds.present if min_score is None else min_score
+        with self._lock:
+            scale = prepare(frame, self.runtime.canvas)
+            found = decode(self.runtime.run(), self._grid, self.manifest.types, floor, scale, size_of(frame))
+        return found if min_score is None else [one for one in found if one.score >= min_score]
+
+
+def size_of(frame: Picture) -> tuple[int, int]:
+    return frame.shape[1], frame.shape[0]
+
+
+def has_gpu() -> bool:
+    try:  # asks for the driver first, since importing torch takes seconds
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if not importlib.util.find_spec("torch"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,86 @@
+"""The .sortline file: a zip of a JSON manifest, safetensors weights and the CPU graph."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+
+from sortline_hardware.errors import InputError
+from sortline_service.vision.architecture import STRIDES, Architecture
+
+BUNDLED = Path(__file__).with_name("tiles.sortline")
+FORMAT = 1
+_LARGEST_BYTES = 256 * 2**20
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=STRIDES[-1], le=4096, multiple_of=STRIDES[-1])]
+
+
+class Thresholds(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    present: Share = 0.25  # the confidence from which something counts as a part
+    confidence: Share = 0.5  # the confidence that a part needs to be sorted
+    certainty: Share = 0.9  # the probability that its type needs
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    architecture: Architecture
+    types: list[str]
+    input_size: tuple[Side, Side]  # width, height
+    picture_size: tuple[int, int] | None = None  # of the training pictures, if they had only one
+    parameters: int
+    precision: Literal["int8", "float32"]  # of the CPU graph
+    thresholds: Thresholds = Thresholds()
+    lineage: dict[str, JsonValue] = {}
+    measured: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _types_fit(self) -> Self:
+        if not len(self.types) == len(set(self.types)) == self.architecture.type_count:
+            raise ValueError("the types do not match the network")
+        return self
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: Manifest
+    weights: bytes  # safetensors
+    graph: bytes  # OpenVINO IR
+    graph_weights: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "Model":
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
+                    raise InputError(f"{path}: unpacks to more than {_LARGEST_BYTES // 2**20} MB")
+                manifest = json.loads(archive.read("manifest.json"))
+                if manifest["format"] > FORMAT:
+                    raise InputError(f"{path}: was made by a newer sortline (format {manifest['format']})")
+                members = (archive.read(name) for name in ("weights.safetensors", "cpu.xml", "cpu.bin"))
+                return cls(Manifest.model_validate(manifest), *members)
+        except OSError as error:
+            raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(["manifest", *map(str, problem["loc"])])
+            raise InputError(f"{path}: damaged model file ({where}: {problem['msg']})") from error
+        except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{path}: damaged, or not a sortline model file ({error})") from error
+
+    def write(self, path: Path) -> None:
+        partial = path.with_name(path.name + ".partial")
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("manifest.json", self.manifest.model_dump_json(indent=1))
+            archive.writestr("weights.safetensors", self.weights)
+            archive.writestr("cpu.xml", self.graph)
+            archive.writestr("cpu.bin", self.graph_weights)
+        partial.replace(path)
