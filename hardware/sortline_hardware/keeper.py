@@ -68,9 +68,14 @@ class Keeper:
             problem = f"{self._device.name}: does not answer"
         return Health(self._device.name, not problem, problem, dict(self._device.counts))
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Asks the thread to close the device, without waiting."""
         self._closing.set()
-        self._thread.join(2)
+
+    def close(self) -> None:
+        self.stop()
+        if self._thread.is_alive():
+            self._thread.join(2)
 
     def _run(self) -> None:
         while not self._closing.is_set():

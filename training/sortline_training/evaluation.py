@@ -49,16 +49,12 @@ class Observation:
         return sum(name is None for name in unclaimed)
 
 
-def observe(detector: Detector, examples: Iterable[Example], types: Sequence[str]) -> list[Observation]:
-    observations = []
-    for example in examples:
-        picture = read_picture(example.path)
-        size = size_of(picture)
-        names = [types[int(index)] for index in example.labels[:, 0]]
-        boxes = example.labels[:, 1:] * np.array(size * 2, np.float32)
-        found, faint = detector.detect(picture), detector.detect(picture, _FAINTEST_SCORE)
-        observations.append(Observation(size, names, boxes, found, faint))
-    return observations
+def observe(detector: Detector, example: Example, types: Sequence[str]) -> Observation:
+    picture = read_picture(example.path)
+    size = size_of(picture)
+    names = [types[int(index)] for index in example.labels[:, 0]]
+    boxes = example.labels[:, 1:] * np.array(size * 2, np.float32)
+    return Observation(size, names, boxes, detector.detect(picture), detector.detect(picture, _FAINTEST_SCORE))
 
 
 def score(observations: Sequence[Observation], thresholds: Thresholds) -> dict[str, Any]:

@@ -64,7 +64,9 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
         return Stage(budget_s, checkpoint, options.seed, lambda s: report(name, s.spent_s / budget_s, s.summary()))
 
     torch.manual_seed(options.seed)
-    teacher = YoloV5(Architecture(type_count=len(dataset.types), channels=channels, activation="relu", boxes_per_cell=1))
+    teacher = YoloV5(
+        Architecture(type_count=len(dataset.types), channels=channels, activation="relu", boxes_per_cell=1)
+    )
     teacher_run = fit(teacher, collages, stage("teacher", _TEACHER_TIME_SHARE))
     student = prune(teacher, _PARAMETER_SHARE)
     student_run = fit(student, collages, stage("student", 1 - _TEACHER_TIME_SHARE), teacher)
@@ -123,7 +125,8 @@ def _tune(model: Model, held_out: Sequence[Example], calibration: Sequence[Path]
     """Keeps 8 bits if accuracy holds, and sets the thresholds for the graph that is kept."""
 
     def measured(candidate: Model) -> tuple[Model, dict[str, Any]]:
-        observations = observe(Detector.of(candidate), held_out, candidate.manifest.types)
+        detector = Detector.of(candidate)
+        observations = [observe(detector, example, candidate.manifest.types) for example in held_out]
         thresholds = choose_thresholds(observations)
         manifest = candidate.manifest.model_copy(update={"thresholds": thresholds})
         return replace(candidate, manifest=manifest), score(observations, thresholds)

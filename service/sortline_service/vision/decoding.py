@@ -43,7 +43,12 @@ def decode(
         same[leader] = True
         weights = confidence * same
         x0, y0, x1, y1, *shares = (weights @ votes / weights.sum()).tolist()
-        box = (max(x0 * scale[0], 0.0), max(y0 * scale[1], 0.0), min(x1 * scale[0], size[0]), min(y1 * scale[1], size[1]))
+        box = (
+            max(x0 * scale[0], 0.0),
+            max(y0 * scale[1], 0.0),
+            min(x1 * scale[0], size[0]),
+            min(y1 * scale[1], size[1]),
+        )
         certainty, best = max(shares), float(confidence[leader])
         if box[0] < box[2] and box[1] < box[3]:
             detections.append(Detection(types[shares.index(certainty)], best * certainty, box, best, certainty))

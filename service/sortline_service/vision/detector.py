@@ -31,6 +31,7 @@ class Runtime(Protocol):
 
 class Detector:
     def __init__(self, manifest: Manifest, runtime: Runtime):
+        self.name = ""  # the file's, and a digest of its contents
         self.manifest = manifest
         self.runtime = runtime
         self._grid = Grid.of(*manifest.input_size)
@@ -57,6 +58,7 @@ class Detector:
         except (RuntimeError, ValueError, IndexError) as error:
             cause = str(error).strip().splitlines()[-1]
             raise InputError(f"{path}: the model's network does not run: {cause}") from error
+        detector.name = f"{path.name}@{model.digest()}"
         return detector
 
     @classmethod

@@ -1,5 +1,6 @@
 """The .sortline file: a zip of a JSON manifest, safetensors weights and the CPU graph."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -75,6 +76,11 @@ class Model:
             raise InputError(f"{path}: damaged model file ({where}: {problem['msg']})") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{path}: damaged, or not a sortline model file ({error})") from error
+
+    def digest(self) -> str:
+        """Short, and different for any two models that could sort differently."""
+        thresholds = self.manifest.thresholds.model_dump_json().encode()
+        return hashlib.sha256(thresholds + self.weights + self.graph_weights).hexdigest()[:8]
 
     def write(self, path: Path) -> None:
         partial = path.with_name(path.name + ".partial")

@@ -1,0 +1,105 @@
+"""line.toml."""
+
+import difflib
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from sortline_hardware.cameras.settings import CameraSettings, FolderSettings, GenicamSettings, OpenCvSettings
+from sortline_hardware.controllers.settings import PlainSettings
+from sortline_hardware.errors import InputError
+from sortline_hardware.settings import Location, Table, lower
+from sortline_service.vision.detector import Device
+
+
+class ServerSettings(Table):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8000, ge=0, le=65535)
+
+
+class StorageSettings(Table):
+    path: Location = Field("data", validate_default=True)  # type: ignore[assignment]
+
+
+class ModelSettings(Table):
+    path: Location | None = None
+    device: Annotated[Device, BeforeValidator(lower)] = "auto"
+
+
+class Gate(Table):
+    number: int = Field(ge=1, le=255, strict=True)
+    types: list[str]
+    delay_ms: float | None = Field(None, gt=0, le=60_000)
+
+
+class Config(Table):
+    server: ServerSettings = ServerSettings()
+    storage: StorageSettings = Field({}, validate_default=True)  # type: ignore[assignment]
+    model: ModelSettings = ModelSettings()
+    camera: CameraSettings
+    controller: PlainSettings
+    gates: list[Gate] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _gates_are_clear(self) -> Self:
+        numbers = [gate.number for gate in self.gates]
+        if twice := [number for number in numbers if numbers.count(number) > 1]:
+            raise ValueError(f"gate {twice[0]} is listed twice")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> "Config":
+        try:
+            tables = tomllib.loads(path.read_text("utf-8-sig"))
+            return cls.model_validate(tables, context={"folder": path.absolute().parent})
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        except tomllib.TOMLDecodeError as error:
+            hint = "; put a Windows path in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
+            raise InputError(f"{path}: not valid TOML: {error}{hint}") from error
+        except ValidationError as error:
+            raise InputError(f"{path}: {'; '.join(map(_explain, error.errors()))}") from error
+
+
+def route(gates: Sequence[Gate], types: Sequence[str]) -> dict[str, Gate]:
+    """Each type's gate, under the model's spelling of the type."""
+    routes: dict[str, Gate] = {}
+    for gate in gates:
+        for name in gate.types:
+            matches = [name] if name in types else [t for t in types if t.casefold() == name.strip().casefold()]
+            if len(matches) != 1:
+                raise ValueError(f"gate {gate.number} takes {name!r}, but the model's types are {', '.join(types)}")
+            if routes.setdefault(matches[0], gate) is not gate:
+                raise ValueError(f"type {name!r} is given to gates {routes[matches[0]].number} and {gate.number}")
+    return routes
+
+
+_CAMERAS: dict[str, type[Table]] = {"folder": FolderSettings, "genicam": GenicamSettings, "opencv": OpenCvSettings}
+_TABLES: dict[str, type[Table]] = {
+    "server": ServerSettings,
+    "storage": StorageSettings,
+    "model": ModelSettings,
+    "controller": PlainSettings,
+    "gates": Gate,
+    **_CAMERAS,
+}
+
+
+def _explain(problem: Any) -> str:
+    steps = problem["loc"]
+    where = ".".join(str(step + 1 if isinstance(step, int) else step) for step in steps if step not in _CAMERAS)
+    if problem["type"] == "extra_forbidden":
+        table = next((_TABLES[step] for step in reversed(steps[:-1]) if step in _TABLES), Config)
+        near = difflib.get_close_matches(steps[-1], table.model_fields, 1)
+        return f"unknown key {where}" + (f" (did you mean {near[0]}?)" if near else "")
+    if problem["type"] == "missing":
+        return f"{where} is missing"
+    if problem["type"].startswith("union_tag"):
+        return f"{where}.kind must be one of {', '.join(_CAMERAS)}"
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    return f"{where}: {message}" if where else str(message)

@@ -1,0 +1,53 @@
+"""The real daemon on the simulated line."""
+
+import socket
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from sortline_hardware.cameras.settings import FolderSettings
+from sortline_hardware.controllers.settings import PlainSettings
+from sortline_hardware.simulator.belt import BINS, Belt
+from sortline_hardware.simulator.board import COMMAND, TRIGGER, Board
+from sortline_hardware.simulator.camera import SimulatedCamera
+from sortline_hardware.simulator.feed import Feed
+from sortline_service.config import Config, Gate, ServerSettings, StorageSettings
+from sortline_service.daemon import run_daemon
+from sortline_service.line.messages import State
+
+
+def run_demo(
+    feed: Feed,
+    rate_per_min: float,
+    address: tuple[str, int | None],
+    ending: threading.Event,
+    announce: Callable[[str], None],
+) -> dict[str, int]:
+    """Gives the tally of the simulator's bins. `announce` gets a link that signs in once."""
+    belt = Belt(feed, rate_per_min)
+    host, port = address
+    with tempfile.TemporaryDirectory(prefix="sortline-demo-") as folder, closing(Board(belt)) as board:
+        deadline_ms = 800 * belt.travel_s(1)  # most of the way to the first gate
+        config = Config(
+            server=ServerSettings(host=host, port=_usual_port(host) if port is None else port),
+            storage=StorageSettings(path=Path(folder)),
+            camera=FolderSettings(path=Path(folder)),  # the simulated camera takes its place
+            controller=PlainSettings(port=board.port, trigger=TRIGGER, command=COMMAND, deadline_ms=deadline_ms),
+            gates=[Gate(number=number, types=[name]) for number, name in BINS.items()],
+        )
+        with run_daemon(config, "demo", partial(SimulatedCamera, feed)) as daemon:
+            daemon.line.order("start")
+            announce(f"{daemon.url}/#key={daemon.access.one_time_key()}")
+            board.run(lambda: daemon.line.state is State.RUNNING, ending)
+    return belt.tally()
+
+
+def _usual_port(host: str) -> int:
+    """The default port, or 0 for any other if that one is taken."""
+    port = ServerSettings().port
+    with suppress(OSError), socket.create_server((host, port)):
+        return port
+    return 0

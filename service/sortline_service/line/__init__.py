@@ -1,0 +1,1 @@
+"""Tracking, decisions and alarms, which do no I/O, and the loop that drives them."""

@@ -1,0 +1,73 @@
+"""What the daemon and the line process tell each other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from sortline_hardware.cameras import Camera
+from sortline_hardware.keeper import Health
+from sortline_service.config import Config
+from sortline_service.records import Record
+
+
+class State(StrEnum):
+    STOPPED = "stopped"
+    RUNNING = "running"
+    FAULT = "fault"  # the line process is down, or not answering
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: Config
+    source: str  # the configuration's file, for messages
+    make_camera: Callable[[], Camera]
+    journal: Path
+    first_id: int = 1
+    needs_devices: bool = True  # at the first start; after a crash the line waits for them instead
+
+
+@dataclass(frozen=True)
+class Order:
+    action: Literal["start", "stop", "exit"]
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class Alarm:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    types: list[str]
+    device: str
+    runtime: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    state: State
+    last_order: int
+    model: ModelStatus
+    gates: dict[int, list[str]]
+    devices: dict[str, Health]
+    alarms: list[Alarm]
+    skipped_pictures: int  # not shown on the page, because newer ones came first
+
+
+@dataclass(frozen=True)
+class LivePicture:
+    record: Record
+    size: tuple[int, int]  # of the frame, which the boxes refer to
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The line cannot start, for a reason that the user can mend."""
+
+    message: str

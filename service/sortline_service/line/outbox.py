@@ -1,0 +1,68 @@
+"""Sends the line's news to the daemon from a thread of its own, so that the line never waits."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import cv2
+
+from sortline_hardware.pictures import Picture
+from sortline_service.line.messages import LivePicture, Snapshot
+from sortline_service.records import Record
+from sortline_service.vision.detector import size_of
+from sortline_service.vision.preparation import shrink
+
+_PICTURE_EVERY_S = 0.2
+_SHOWN_PX = 960
+
+
+class Outbox:
+    """Holds only the newest snapshot and the newest picture."""
+
+    def __init__(self, send: Callable[[object], None]):
+        self.skipped_pictures = 0
+        self._send = send
+        self._snapshot: Snapshot | None = None
+        self._picture: tuple[Record, Picture] | None = None
+        self._next_picture_s = 0.0
+        self._news = threading.Condition()
+        threading.Thread(target=self._run, name="outbox", daemon=True).start()
+
+    def tell(self, snapshot: Snapshot) -> None:
+        with self._news:
+            self._snapshot = snapshot
+            self._news.notify()
+
+    def show(self, record: Record, picture: Picture) -> None:
+        with self._news:
+            self.skipped_pictures += self._picture is not None
+            self._picture = (replace(record), picture)
+            if self._picture_is_due():  # or else it leaves with a later snapshot
+                self._news.notify()
+
+    def _picture_is_due(self) -> bool:
+        return self._picture is not None and time.monotonic() >= self._next_picture_s
+
+    def _run(self) -> None:
+        with suppress(OSError):  # the daemon is gone, and the loop is ending
+            while True:
+                with self._news:
+                    self._news.wait_for(lambda: self._snapshot or self._picture_is_due())
+                    snapshot, self._snapshot = self._snapshot, None
+                    shown = None
+                    if self._picture_is_due():
+                        shown, self._picture = self._picture, None
+                        self._next_picture_s = time.monotonic() + _PICTURE_EVERY_S
+                if snapshot:
+                    self._send(snapshot)
+                if shown:
+                    self._send(_encode(*shown))
+
+
+def _encode(record: Record, picture: Picture) -> LivePicture:
+    size = size_of(picture)
+    if max(size) > _SHOWN_PX:
+        picture = shrink(picture, _SHOWN_PX, _SHOWN_PX, 1 if picture.ndim == 2 else 3)
+    return LivePicture(record, size, cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes())

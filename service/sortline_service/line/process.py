@@ -1,0 +1,58 @@
+"""The line process: builds the line, and ends it when the daemon says so or dies."""
+
+import gc
+import logging
+import signal
+import sys
+import threading
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+
+from sortline_hardware.controllers.plain import PlainController
+from sortline_hardware.errors import InputError
+from sortline_service.config import route
+from sortline_service.journal import writer_lock
+from sortline_service.line.loop import Line
+from sortline_service.line.messages import Failure, Order, Setup
+from sortline_service.line.outbox import Outbox
+from sortline_service.vision import Detector
+
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
+
+
+def run(setup: Setup, daemon: Connection) -> None:
+    # Ctrl-C and a service manager signal every process. This one waits for the daemon's order.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    logging.basicConfig(format=LOG_FORMAT)
+    logging.getLogger("sortline_hardware").setLevel(logging.INFO)
+    sys.setswitchinterval(0.0005)  # a trigger should not wait 5 ms for the GIL
+    try:
+        with writer_lock(setup.journal), closing(_build(setup, daemon)) as line:
+            gc.freeze()  # a full collection of the libraries' objects would take tens of milliseconds
+            problems = line.connect()
+            if problems and setup.needs_devices:
+                raise InputError(f"{setup.source}: {'; '.join(problems)}")
+            threading.Thread(target=_listen, args=(daemon, line), name="orders", daemon=True).start()
+            line.run()
+    except InputError as error:
+        with suppress(OSError):
+            daemon.send(Failure(str(error)))
+
+
+def _build(setup: Setup, daemon: Connection) -> Line:
+    config = setup.config
+    detector = Detector.load(config.model.path, config.model.device)
+    try:
+        routes = route(config.gates, detector.manifest.types)
+    except ValueError as error:
+        raise InputError(f"{setup.source}: {error}") from error
+    devices = (PlainController(config.controller), setup.make_camera())
+    return Line(setup, devices, detector, routes, Outbox(daemon.send))
+
+
+def _listen(daemon: Connection, line: Line) -> None:
+    with suppress(EOFError, OSError):
+        while True:
+            line.order(daemon.recv())
+    line.order(Order("exit"))
