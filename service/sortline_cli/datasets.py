@@ -100,6 +100,7 @@ def evaluate(
 def _in_words(figures: dict[str, Any]) -> str:
     fates = "{right} right, {wrong} wrong, {recheck} recheck"
     return (
-        "{images} pictures: mAP50 {map50:.3f}, mAP50-95 {map50_95:.3f}, precision {precision:.3f}, recall {recall:.3f}\n"
+        "{images} pictures: mAP50 {map50:.3f}, mAP50-95 {map50_95:.3f}, "
+        "precision {precision:.3f}, recall {recall:.3f}\n"
         "With one part: {0}\nWith several or none: {1}"
     ).format(fates.format(**figures["single_part"]), fates.format(**figures["other_pictures"]), **figures)

@@ -21,7 +21,7 @@ class ServerSettings(Table):
 
 
 class StorageSettings(Table):
-    path: Location = Field("data", validate_default=True)  # type: ignore[assignment]
+    path: Location = Field("data", validate_default=True)
 
 
 class ModelSettings(Table):
@@ -37,7 +37,7 @@ class Gate(Table):
 
 class Config(Table):
     server: ServerSettings = ServerSettings()
-    storage: StorageSettings = Field({}, validate_default=True)  # type: ignore[assignment]
+    storage: StorageSettings = Field({}, validate_default=True)
     model: ModelSettings = ModelSettings()
     camera: CameraSettings
     controller: PlainSettings

@@ -17,7 +17,7 @@ from sortline_service.store import Store
 log = logging.getLogger(__name__)
 
 _SYNC_EVERY_S = 0.1
-_SILENT_S, _HUNG_S, _STARTING_S = 1.5, 10, 120
+_SILENT_S, _HUNG_S, _STARTING_S = 1.5, 10.0, 120.0
 _RESTART_PAUSE_S = 1
 
 

@@ -52,7 +52,7 @@ class Collages:
         return np.stack([one.picture for one in made]), labels
 
     def make(self, rng: np.random.Generator) -> Labelled:
-        base = self._vary(self._sources[rng.integers(len(self._sources))], rng, may_turn=False)
+        base = self._vary(self._sources[int(rng.integers(len(self._sources)))], rng, may_turn=False)
         canvas = np.full((self._size[1], self._size[0], base.picture.shape[2]), PADDING_GREY, np.uint8)
         plain = rng.random() < _PLAIN_SHARE
         shift = np.zeros(2, int) if plain else (rng.uniform(-0.12, 0.12, 2) * self._size).astype(int)

@@ -66,13 +66,17 @@ class Dataset:
         raise InputError(f"{self.path}: the folder '{name}' is not there")
 
     def _read_folder(self, folder: Path) -> list[Example]:
+        folder = (_child(folder, "images") or folder).absolute()
         pictures = list_pictures(folder, deep=True)
-        label_folder = _label_folder(folder.absolute())
+        label_folder = _label_folder(folder)
         files = {
             _key(path, label_folder): path
-            for path in label_folder.rglob("*")
-            if path.suffix.lower() == ".txt" and not path.name.startswith(".")
+            for path in sorted(label_folder.rglob("*"))
+            if path.suffix.lower() == ".txt" and not path.name.startswith(".") and path.stem.lower() != "classes"
         }
+        if orphans := files.keys() - {_key(path, folder) for path in pictures}:
+            # Its picture may be there under another name, and would be learnt as an empty belt.
+            raise InputError(f"{files[min(orphans)]}: has no picture of that name in {folder}")
         examples = [Example(path, self._read_labels(files.get(_key(path, folder)))) for path in pictures]
         if not any(len(example.labels) for example in examples):
             raise InputError(f"{label_folder}: holds no boxes for the pictures in {folder}")
@@ -128,11 +132,13 @@ def _types(path: Path, names: object) -> list[str]:
 def _label_folder(pictures: Path) -> Path:
     """The `labels` twin of the nearest `images` folder, or else the pictures' own folder."""
     for folder in (pictures, *pictures.parents):
-        if folder.name.lower() == "images":
-            for twin in folder.parent.iterdir():
-                if twin.name.lower() == "labels":
-                    return twin / pictures.relative_to(folder)
+        if folder.name.lower() == "images" and (twin := _child(folder.parent, "labels")):
+            return twin / pictures.relative_to(folder)
     return pictures
+
+
+def _child(folder: Path, name: str) -> Path | None:
+    return next((path for path in folder.iterdir() if path.name.lower() == name), None)
 
 
 def _key(path: Path, folder: Path) -> str:

@@ -30,7 +30,7 @@ class _Incomplete(Callback):  # type: ignore[misc]
 
     seen = False
 
-    def emit(self, context: object = None) -> None:
+    def emit(self, context: object = None) -> None:  # noqa: ARG002
         self.seen = True
 
 
@@ -74,9 +74,13 @@ class GenicamCamera:
     def close(self) -> None:
         acquirer, harvester, self._acquirer, self._harvester = self._acquirer, self._harvester, None, None
         # After an unplug each step may raise, and each is still needed.
-        for owner, step in ((acquirer, "stop"), (acquirer, "destroy"), (harvester, "reset")):
-            with suppress(Exception):
-                getattr(owner, step)()
+        with suppress(Exception):
+            acquirer.stop()
+        with suppress(Exception):
+            acquirer.destroy()
+        with suppress(Exception):
+            harvester.image_acquirers.clear()  # or `reset` would stumble over the same one
+            harvester.reset()
 
     def idle(self) -> None:
         with self._guard():

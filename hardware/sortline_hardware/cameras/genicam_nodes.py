@@ -28,6 +28,12 @@ def configure(nodes: Any, settings: GenicamSettings) -> None:
     if settings.gain_db is not None:
         _offer(nodes, "GainAuto", "Off")
         _write(nodes, "Gain", settings.gain_db)
+    _set_trigger(nodes, settings)
+    for name, value in settings.nodes.items():
+        _write(nodes, name, value)
+
+
+def _set_trigger(nodes: Any, settings: GenicamSettings) -> None:
     _offer(nodes, "TriggerSelector", "FrameStart")
     if settings.trigger == "none":
         _offer(nodes, "TriggerMode", "Off")
@@ -36,8 +42,6 @@ def configure(nodes: Any, settings: GenicamSettings) -> None:
     else:
         _write(nodes, "TriggerMode", "On")
         _write(nodes, "TriggerSource", "Software" if settings.trigger == "software" else settings.trigger_source)
-    for name, value in settings.nodes.items():
-        _write(nodes, name, value)
 
 
 def _offer(nodes: Any, name: str, value: int | str) -> None:

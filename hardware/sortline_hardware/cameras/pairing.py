@@ -69,15 +69,18 @@ class Pairing:
             latest_s = min(latest_s, shot.next_at_s - self._slack_s)
         if frame.at_s > latest_s:
             raise self._missed("no frame came before the next part")
+        self._check_id(frame)
+        if self._take().picture is None:
+            raise MissedPictureError("the frame came incomplete")
+        return frame.picture
+
+    def _check_id(self, frame: Frame) -> None:
         if frame.id is not None and self._last_id is not None:
             missing = ids_between(self._last_id, frame.id)
             if missing > self._unanswered:
                 raise self._missed("its frame was lost")
             if missing < self._unanswered:
                 raise OutOfStepError("frames and triggers are out of step")
-        if self._take().picture is None:
-            raise MissedPictureError("the frame came incomplete")
-        return frame.picture
 
     def _missed(self, why: str) -> MissedPictureError:
         self._unanswered += 1

@@ -28,7 +28,7 @@ class GenicamSettings(Table):
     exposure_us: float | None = Field(None, gt=0)
     gain_db: float | None = None
     region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None  # x, y, width, height
-    nodes: dict[str, bool | int | float | str] = {}
+    nodes: dict[str, bool | int | float | str] = Field(default_factory=dict)
     timeout_ms: float = Field(150, gt=0, le=1000)
     slack_ms: float = Field(30, gt=0, le=1000)
 

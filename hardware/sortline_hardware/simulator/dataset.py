@@ -20,9 +20,9 @@ def write_dataset(out: Path, images: int, seed: int) -> Iterator[Path]:
     """Writes the set, and yields each picture's path as it is done."""
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out}: is not empty; name a new folder")
-    for split in ("train", "val"):
-        (out / split / "images").mkdir(parents=True)
-        (out / split / "labels").mkdir()
+    for split in (out / "train", out / "val"):
+        (split / "images").mkdir(parents=True)
+        (split / "labels").mkdir()
     names = "".join(f"  {index}: {name}\n" for index, name in enumerate(TYPES))
     (out / "data.yaml").write_text(f"train: train/images\nval: val/images\nnames:\n{names}")
     for number in range(images):

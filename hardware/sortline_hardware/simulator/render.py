@@ -102,8 +102,8 @@ def _face(tile: Tile) -> Field:
     shine = rng.uniform(0.1, 0.6) * glint * (1 + 0.35 * _mottle(rng, size, (150, 120)))
     grinding = 0.05 * _mottle(rng, size, (120, 1.3)) + 0.03 * _mottle(rng, size, (250, 7))
     stains = 0.05 * _mottle(rng, size, (45, 35)) + 0.03 * _mottle(rng, size, (1.5, 1.5))
-    face = (0.3 + 0.7 * np.cos(slope) + shine) * (1 + grinding * (1 + 2 * shine) + stains)
-    face = np.asarray(face * rng.uniform(75, 145), np.float32)
+    lit = (0.3 + 0.7 * np.cos(slope) + shine) * (1 + grinding * (1 + 2 * shine) + stains)
+    face = np.asarray(lit * rng.uniform(75, 145), np.float32)
     for _ in range(rng.poisson(0.8)):  # blowholes
         x, y = rng.integers(40, _FACE_PX - 40, 2).tolist()
         cv2.circle(face, (x, y), int(rng.integers(1, 4)), float(face[y, x]) * 0.55, cv2.FILLED)

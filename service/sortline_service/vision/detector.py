@@ -31,6 +31,9 @@ class Runtime(Protocol):
 
 class Detector:
     def __init__(self, manifest: Manifest, runtime: Runtime):
+        width, height = manifest.input_size
+        if runtime.canvas.shape != (height, width, manifest.architecture.channels):
+            raise ValueError("its input is not the one in the manifest")
         self.name = ""  # the file's, and a digest of its contents
         self.manifest = manifest
         self.runtime = runtime
@@ -39,7 +42,10 @@ class Detector:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str] | None = None, device: Device = "auto", identify: bool = True
+        cls,
+        path: str | PathLike[str] | None = None,
+        device: Device = "auto",
+        identify: bool = True,  # noqa: ARG003
     ) -> "Detector":
         """Loads and warms a model, by default the bundled one for tiles.
 

@@ -8,6 +8,6 @@ import sys
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino
+import openvino  # noqa: E402
 
 __all__ = ["openvino"]

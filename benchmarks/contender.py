@@ -1,0 +1,76 @@
+"""One contender in a process of its own. It times the frames that each line of its input names.
+
+The peer's contenders run under the peer's own Python, so this file imports sortline only on demand.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import cv2
+
+PAUSE_S = 0.02
+WARM_UP_FRAMES = 20
+PEER_INPUT = (256, 320)  # the same as ours, and so smaller than its default square
+
+
+def ours(model, device):
+    from sortline_service.vision import Detector
+
+    return Detector.load(model, device).detect, cv2.IMREAD_GRAYSCALE
+
+
+def peer(network, precision, data, cache):
+    """Weights are random: the time of a network does not depend on them, and with no detections
+    the peer is spared the work of merging boxes."""
+    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=cache, YOLO_VERBOSE="false")
+    sys.modules["openvino_telemetry"] = None
+    import yaml
+    from ultralytics import YOLO
+    from ultralytics.nn.tasks import DetectionModel
+
+    names = yaml.safe_load(Path(data, "data.yaml").read_text())["names"]
+    weights = Path(cache, f"{network}.pt")
+    if not weights.exists():
+        model = YOLO(f"{network}.yaml")
+        fresh = DetectionModel(f"{network}.yaml", nc=len(names), verbose=False)
+        fresh.args, fresh.task, fresh.names = model.model.args, "detect", names
+        model.model, model.ckpt = fresh, {}
+        model.save(weights)
+    if precision == "cuda":
+        model, options = YOLO(weights), {"device": 0, "half": True}
+    else:
+        export = Path(cache, f"{network}{'_int8' if precision == 'int8' else ''}_openvino_model")
+        if not export.exists():
+            calibration = Path(cache, "calibration.yaml")
+            calibration.write_text(
+                json.dumps({"path": data, "train": "train/images", "val": "train/images", "names": names})
+            )
+            eight_bits = {"int8": True, "data": str(calibration), "fraction": 0.02} if precision == "int8" else {}
+            YOLO(weights).export(format="openvino", imgsz=PEER_INPUT, **eight_bits)
+        model, options = YOLO(export, task="detect"), {"device": "cpu"}
+    return lambda frame: model.predict(frame, imgsz=PEER_INPUT, verbose=False, **options)[0].boxes, cv2.IMREAD_COLOR
+
+
+def main():
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever a library prints stays out of the answers
+    detect, colours = {"ours": ours, "peer": peer}[sys.argv[1]](*sys.argv[2:])
+    for line in sys.stdin:
+        paths, size = json.loads(line)
+        frames = [cv2.resize(cv2.imread(path, colours), size) for path in paths]
+        for _ in range(WARM_UP_FRAMES):
+            detect(frames[0])
+        times_ms = []
+        for frame in frames:
+            time.sleep(PAUSE_S)
+            started = time.perf_counter()
+            detect(frame)
+            times_ms.append((time.perf_counter() - started) * 1000)
+        print(json.dumps(times_ms), file=answers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""Sets up .venv with all that the checks need, then runs them. Arguments go to pytest."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+SCRIPTS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+
+
+def run(program, *arguments):
+    print("+", program, *arguments, flush=True)
+    if subprocess.run([SCRIPTS / program, *arguments], cwd=ROOT).returncode:
+        sys.exit(f"{program} failed")
+
+
+if __name__ == "__main__":
+    if not shutil.which("pip", path=SCRIPTS):
+        venv.create(SCRIPTS.parent, with_pip=True)
+    run("python", "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", ".[train,test]")
+    run("ruff", "check")
+    run("ruff", "format", "--check")
+    run("mypy")
+    run("lint-imports")
+    run("pytest", *sys.argv[1:])

@@ -1,0 +1,116 @@
+"""`sortline serve` as a real process, and a controller board on a pty."""
+
+import os
+import re
+import select
+import subprocess
+import sys
+import time
+import tty
+
+import httpx
+import psutil
+
+TOKEN = "a-token-for-tests"
+COMMAND = [sys.executable, "-m", "sortline_cli"]
+
+
+def wait_for(condition, timeout_s=20):
+    """Gives the condition's first true value."""
+    give_up_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < give_up_s, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+class Board:
+    """Its port is a link, as in /dev/serial/by-id, so that it can be unplugged and come back."""
+
+    def __init__(self, port):
+        self.port = port
+        self.plug()
+
+    def plug(self):
+        self._near, self._far = os.openpty()
+        tty.setraw(self._far)
+        self.port.symlink_to(os.ttyname(self._far))
+        self._unread = b""
+
+    def unplug(self):
+        if self.port.is_symlink():
+            self.port.unlink()
+            os.close(self._near)
+            os.close(self._far)
+
+    def write(self, data):
+        os.write(self._near, data)
+
+    def line(self, timeout_s=10):
+        """The next line from the PC, or None."""
+        while b"\n" not in self._unread:
+            if not select.select([self._near], [], [], timeout_s)[0]:
+                return None
+            self._unread += os.read(self._near, 4096)
+        line, self._unread = self._unread.split(b"\n", 1)
+        return line.decode()
+
+    def command(self):
+        word, part, gate = self.line().split()
+        assert word == "SORT"
+        return int(part), int(gate)
+
+    def trigger(self):
+        """One part, well after the one before. Gives its id and its gate."""
+        time.sleep(0.01)
+        self.write(b"TRIG\r\n")
+        return self.command()
+
+
+def line_toml(board, camera, gates, *, model=None, controller="", server="", delay_ms=None):
+    """`camera`, `controller` and `server` are further lines of their tables. Gates count from 1."""
+    delay = f"delay_ms = {delay_ms}\n" if delay_ms else ""
+    return (
+        f"[server]\nport = 0\n{server}\n[camera]\n{camera}\n[controller]\nport = '{board.port}'\n{controller}\n"
+        + (f"[model]\npath = '{model}'\n" if model else "")
+        + "".join(f"[[gates]]\nnumber = {n}\ntypes = ['{name}']\n{delay}" for n, name in enumerate(gates, 1))
+    )
+
+
+class Daemon:
+    def __init__(self, folder, toml, token=TOKEN):
+        (folder / "line.toml").write_text(toml, "utf-8")
+        self._log = folder / f"{time.monotonic_ns()}.log"
+        with self._log.open("w") as log:
+            arguments = [*COMMAND, "serve", "--config", folder / "line.toml"]
+            self.process = subprocess.Popen(arguments, stderr=log, env=os.environ | {"SORTLINE_TOKEN": token})
+        wait_for(lambda: "Ready" in self.log() or self.process.poll() is not None, 90)
+        assert self.process.poll() is None, self.log()
+        self.url = re.search(r"http://\S+", self.log())[0]
+        self.api = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
+
+    def log(self):
+        return self._log.read_text()
+
+    def start(self):
+        assert self.api.post("/api/v1/line/start").json()["state"] == "running"
+        return self
+
+    def status(self):
+        return self.api.get("/api/v1/status").json()
+
+    def alarms(self):
+        return {alarm["code"] for alarm in self.status()["alarms"]}
+
+    def parts(self):
+        """Oldest first."""
+        return self.api.get("/api/v1/parts", params={"limit": 1000}).json()["items"][::-1]
+
+    def line_process(self):
+        (child,) = (c for c in psutil.Process(self.process.pid).children() if "spawn_main" in " ".join(c.cmdline()))
+        return child
+
+    def close(self):
+        self.api.close()
+        self.process.terminate()
+        return self.process.wait(30)

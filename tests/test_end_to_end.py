@@ -1,0 +1,55 @@
+"""Photographs through a pty trigger, harvesters, the student and SQLite, and back out as commands."""
+
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from rigs.line import line_toml
+from sortline_hardware.pictures import read_picture
+from sortline_hardware.simulator.dataset import write_dataset
+from sortline_service.vision.model_file import BUNDLED
+from sortline_training.datasets import Dataset
+
+PARTS_MODEL = Path(__file__).parents[1] / "benchmarks" / "models" / "parts.sortline"
+
+
+@pytest.fixture
+def sort(serve, board, rig, tmp_path, capsys):
+    def sort_(data, model):
+        dataset = Dataset.open(data)
+        camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\nslack_ms = 1000"
+        toml = line_toml(board, camera, dataset.types, model=model, controller="deadline_ms = 5000")
+        daemon = serve(toml).start()
+        commands, single, several = [], Counter(), Counter()
+        for example in dataset.examples("val"):
+            rig.show(read_picture(example.path))
+            commands.append(board.trigger())
+            gate, wanted = commands[-1][1], set(example.labels[:, 0] + 1)
+            fate = "recheck" if not gate else "right" if wanted == {gate} else "wrong"
+            (single if len(example.labels) == 1 else several)[fate] += 1
+        assert board.line(0.3) is None
+        assert daemon.close() == 0
+        with closing(sqlite3.connect(tmp_path / "data" / "sortline.db")) as database:
+            assert database.execute("SELECT id, gate FROM parts ORDER BY id").fetchall() == commands
+        with capsys.disabled():
+            print(f"\n{model.name}: one part {dict(single)}, several parts {dict(several)}")
+        return single
+
+    return sort_
+
+
+def test_real_photographs(sort, real_data):
+    single = sort(real_data / "parts", PARTS_MODEL)
+    assert single.total() == 540
+    assert single["right"] >= 0.5 * 540
+    assert single["wrong"] < 0.03 * 540
+
+
+def test_simulated_pictures(sort, tmp_path):
+    list(write_dataset(tmp_path / "tiles", 200, seed=7))
+    single = sort(tmp_path / "tiles", BUNDLED)
+    assert single["right"] >= 0.85 * single.total()
+    assert single["wrong"] == 0
