@@ -20,6 +20,10 @@ def fates(daemon):
     return [(part["id"], part["gate"], part["outcome"], part["reason"]) for part in daemon.parts()]
 
 
+def waits_for_its_gate(daemon):
+    return any(gate and outcome == "in_flight" for _, gate, outcome, _ in fates(daemon))
+
+
 def test_each_trigger_gets_one_command_and_one_row(serve, board, frames, tmp_path):
     camera = frames({"H": 80}, {"J": 80}, {"H": 80}, {"I": 80}, {}, {"H": 40, "J": 120}, {"H": 20}, {})
     (tmp_path / "frames" / "007.png").write_text("damaged")
@@ -80,19 +84,19 @@ def test_killing_everything_just_after_a_command_loses_no_row(serve, board, fram
 def test_a_dead_line_process_comes_back_stopped_and_its_part_is_lost(serve, board, frames):
     daemon = serve(line_toml(board, frames({"H": 80}), "H", controller=PATIENT, delay_ms=30_000)).start()
     board.write(b"TRIG\n")
-    wait_for(lambda: daemon.status()["counts"]["in_flight"])
+    wait_for(lambda: waits_for_its_gate(daemon))
     daemon.line_process().kill()
     wait_for(lambda: daemon.alarms() == {"restarted"}, 60)
     assert daemon.status()["state"] == "stopped"
     assert board.trigger() == (2, 0)
-    assert fates(daemon) == [(1, None, "lost", "crash"), (2, 0, "recheck", "stopped")]
+    assert fates(daemon) == [(1, 1, "lost", "crash"), (2, 0, "recheck", "stopped")]
 
 
 def test_without_its_daemon_the_line_fires_nothing_and_exits(serve, board, frames):
     daemon = serve(line_toml(board, frames({"H": 80}), "H", controller=PATIENT, delay_ms=30_000)).start()
     line = daemon.line_process()
     board.write(b"TRIG\n")
-    wait_for(lambda: daemon.status()["counts"]["in_flight"])
+    wait_for(lambda: waits_for_its_gate(daemon))
     daemon.process.kill()
     assert board.command() == (1, 0)
     wait_for(lambda: not line.is_running() or line.status() == psutil.STATUS_ZOMBIE)
@@ -121,7 +125,7 @@ def test_a_delayed_gate_waits_and_stop_calls_it_off(serve, board, frames):
     assert gate == 1
     assert time.monotonic() - sent_s > 0.9
     board.write(b"TRIG\n")
-    wait_for(lambda: daemon.status()["counts"]["in_flight"])
+    wait_for(lambda: waits_for_its_gate(daemon))
     daemon.api.post("/api/v1/line/stop")
     assert board.command()[1] == 0
     assert fates(daemon)[-1][3] == "stopped"

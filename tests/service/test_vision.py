@@ -175,10 +175,10 @@ def refuse(event, details):
 sys.addaudithook(refuse)
 from sortline_service.vision import Detector
 Detector.load(device="cpu")
-from nncf.telemetry import telemetry
-print(type(telemetry).__name__, [name for name in sys.modules if name.startswith("openvino_telemetry.")])
+import nncf
+print([name for name in sys.modules if name.startswith("openvino_telemetry.")])
 """
-    assert run_python(code, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]}) == "NNCFTelemetryStub []\n"
+    assert run_python(code, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]}) == "[]\n"
     assert not (tmp_path / "intel").exists()
 
 

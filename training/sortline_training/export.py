@@ -1,9 +1,11 @@
 """Turns a trained network into model files' contents: one in float32, one in 8 bits."""
 
+import io
 import logging
 import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,13 +55,14 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
         return canvas
 
     nncf.set_log_level(logging.ERROR)
-    graph = nncf.quantize(
-        openvino.Core().read_model(model.graph, model.graph_weights),
-        nncf.Dataset(pictures, prepared),
-        subset_size=len(pictures),
-        # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
-    )
+    with redirect_stdout(io.StringIO()):  # NNCF draws progress bars there
+        graph = nncf.quantize(
+            openvino.Core().read_model(model.graph, model.graph_weights),
+            nncf.Dataset(pictures, prepared),
+            subset_size=len(pictures),
+            # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        )
     xml, weights = _serialise(graph)
     manifest = model.manifest.model_copy(update={"precision": "int8"})
     return replace(model, manifest=manifest, graph=xml, graph_weights=weights)

@@ -20,6 +20,7 @@ _CHECKPOINT_EVERY_S = 30
 _WARM_UP_STEPS = 30
 _COOL_DOWN_SHARE = 0.7  # the rate falls to zero over this last share of the budget
 _SMOOTHING = 0.02
+_CLOSE = 1.25  # times the teacher's loss; the cool-down alone closes such a gap
 
 
 @dataclass
@@ -35,8 +36,9 @@ class Standing:
 
     @property
     def teacher_leads(self) -> bool:
-        """A teacher that the student has overtaken costs time and would hold it back."""
-        return self.taught_steps == self.steps and (self.steps < 1 / _SMOOTHING or self.teacher_loss < self.loss)
+        """The teacher doubles the cost of a step. It stays until the student is close to it."""
+        behind = self.steps < 1 / _SMOOTHING or self.loss > _CLOSE * self.teacher_loss
+        return self.taught_steps == self.steps and behind
 
     def summary(self) -> str:
         return f"{self.pictures} pictures, loss {self.loss:.3f}"

@@ -113,6 +113,8 @@ class Line:
         part.record.detections, part.record.model = found, self._detector.name
         self._tracker.decide(part, judge(found, size, self._detector.manifest.thresholds), time.monotonic())
         self._send_due()
+        if part.record.outcome is Outcome.IN_FLIGHT:  # it waits for its gate's delay
+            self._record(part.record)
         self._outbox.show(part.record, picture)
 
     def _on_link_lost(self) -> None:
