@@ -111,3 +111,10 @@ def frames(tmp_path, tile_picture):
         return "kind = 'folder'\npath = 'frames'"
 
     return fill
+
+
+@pytest.fixture(scope="session")
+def tiles(sortline, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "磁瓦"
+    sortline("dataset", "simulate", folder, "--images", 60, "--seed", 5)
+    return folder

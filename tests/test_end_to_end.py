@@ -11,7 +11,7 @@ from rigs.line import line_toml
 from sortline_hardware.pictures import read_picture
 from sortline_hardware.simulator.dataset import write_dataset
 from sortline_service.vision.model_file import BUNDLED
-from sortline_training.datasets import Dataset
+from sortline_training.datasets import open_dataset
 
 PARTS_MODEL = Path(__file__).parents[1] / "benchmarks" / "models" / "parts.sortline"
 
@@ -19,12 +19,12 @@ PARTS_MODEL = Path(__file__).parents[1] / "benchmarks" / "models" / "parts.sortl
 @pytest.fixture
 def sort(serve, board, rig, tmp_path, capsys):
     def sort_(data, model):
-        dataset = Dataset.open(data)
+        dataset = open_dataset(data)
         camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\nslack_ms = 1000"
         toml = line_toml(board, camera, dataset.types, model=model, controller="deadline_ms = 5000")
         daemon = serve(toml).start()
         commands, single, several = [], Counter(), Counter()
-        for example in dataset.examples("val"):
+        for example in dataset.split("val"):
             rig.show(read_picture(example.path))
             commands.append(board.trigger())
             gate, wanted = commands[-1][1], set(example.labels[:, 0] + 1)

@@ -64,7 +64,7 @@ class Keeper:
 
     def health(self) -> Health:
         problem = self._problem
-        if not problem and time.monotonic() - self._worked_s > _SILENT_S:
+        if not problem and time.perf_counter() - self._worked_s > _SILENT_S:
             problem = f"{self._device.name}: does not answer"
         return Health(self._device.name, not problem, problem, dict(self._device.counts))
 
@@ -83,11 +83,11 @@ class Keeper:
                 self._device.open()
                 if self._tried.is_set():
                     log.info("%s: is back", self._device.name)
-                self._worked_s, self._problem = time.monotonic(), None
+                self._worked_s, self._problem = time.perf_counter(), None
                 self._tried.set()
                 while not self._closing.is_set():
                     self._work()
-                    self._worked_s = time.monotonic()
+                    self._worked_s = time.perf_counter()
             except Exception as error:  # a vendor's driver may raise anything, and the line goes on
                 problem = str(error) if isinstance(error, InputError) else f"{self._device.name}: {error!r}"
                 if self._tried.is_set() and problem != self._problem:

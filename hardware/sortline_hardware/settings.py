@@ -40,7 +40,7 @@ def _locate(path: Any, info: ValidationInfo) -> Any:
         return path
     if any(character < " " for character in path):  # "C:\new" holds a newline
         raise ValueError("holds a backslash escape; put a Windows path in single quotes")
-    return Path((info.context or {}).get("folder", "")) / Path(path.replace("\\", "/")).expanduser()
+    return Path((info.context or {}).get("folder", "")) / path.replace("\\", "/")
 
 
 # A relative path starts at the folder given in the validation context.

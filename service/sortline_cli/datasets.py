@@ -1,16 +1,18 @@
-"""Commands that make or use labelled pictures."""
+"""Commands that make, check or score against labelled pictures."""
 
-import importlib.util
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from sortline_cli.options import Identify, Json, ModelFile, Seed
+from sortline_cli.options import Data, Identify, Images, Json, ModelFile, Seed
 from sortline_hardware.errors import InputError
 
-Data = Annotated[Path, typer.Argument(help="A YOLO-format dataset: its data.yaml, or the folder that holds it.")]
+if TYPE_CHECKING:
+    from sortline_training.datasets import Dataset
+
+_WARNINGS_SHOWN = 5
 
 
 def simulate(
@@ -23,84 +25,76 @@ def simulate(
     with progress() as report:
         for number, _ in enumerate(write_dataset(out, images, seed), 1):
             report("rendering", number / images, "")
-    typer.echo(
-        json.dumps({"path": str(out), "images": images}) if as_json else f"Wrote {images} simulated pictures to {out}."
-    )
+    words = f"Wrote {images} simulated pictures to {out}."
+    typer.echo(json.dumps({"path": str(out), "images": images}) if as_json else words)
 
 
-def train(
-    data: Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The .sortline file to write.")],
-    minutes: Annotated[float, typer.Option(min=0.01, max=100_000, help="For teacher and student together.")] = 60,
-    method: Annotated[Literal["default"], typer.Option(help="The recipe.")] = "default",  # noqa: ARG001
-    size: Annotated[int, typer.Option(min=128, max=1280, help="The long side of the network's input.")] = 320,
-    stretch: Annotated[
-        float, typer.Option(min=0, max=0.5, help="Vary sizes by this share, if size tells no types apart.")
-    ] = 0.0,
-    mirror: Annotated[bool, typer.Option(help="Use --no-mirror for left- and right-handed parts.")] = True,
-    seed: Seed = 0,
-    as_json: Json = False,
-) -> None:
-    """Train a teacher, prune it, distil the student and export it. The same command resumes."""
-    if out.suffix.lower() != ".sortline" or out.is_dir():
-        raise InputError(f"{out}: name a file that ends in .sortline")
-    if not all(importlib.util.find_spec(name) for name in ("torch", "torch_pruning", "nncf")):
-        raise InputError(
-            'training needs the train extra; in the checkout, run: pip install -c constraints.txt ".[train]"'
-        )
+def check(path: Data, images: Images = None, as_json: Json = False) -> None:
+    """Recognise a dataset's format, count its boxes and report its problems."""
     from sortline_cli.progress import progress
-    from sortline_training import pipeline
-    from sortline_training.collage import Variation
-    from sortline_training.datasets import Dataset
+    from sortline_training.datasets import checking, open_dataset
 
     with progress() as report:
-        options = pipeline.Options(float(minutes), seed, size, Variation(mirror, float(stretch)))
-        manifest = pipeline.train(Dataset.open(data), out, options, report)
-    measured: Any = manifest.measured["held_out"]
+        summary, problems = checking.check(open_dataset(path, images), lambda share: report("reading", share, ""))
+    for problem in problems:
+        typer.echo(f"{'error' if problem.is_error else 'warning'}: {problem}", err=as_json)
     if as_json:
-        typer.echo(
-            json.dumps({"model": str(out), "parameters": manifest.parameters, "held_out": measured[manifest.precision]})
-        )
+        typer.echo(json.dumps(summary | {"problems": [vars(problem) for problem in problems]}, default=str))
     else:
-        typer.echo(
-            f"Wrote {out}: {manifest.parameters:,} parameters, {manifest.precision}. On held-out training pictures:"
-        )
-        typer.echo(_in_words(measured[manifest.precision]))
+        typer.echo("{format}: {images} pictures, {boxes} boxes".format(**summary))
+        typer.echo("\n".join(f"{count:8} {name}" for name, count in summary["types"].items()))
+    if any(problem.is_error for problem in problems):
+        raise typer.Exit(2)
 
 
 def evaluate(
     data: Data,
     model: ModelFile = None,
     identify: Identify = True,
-    split: Annotated[str, typer.Option(help="The key in data.yaml.")] = "val",
+    split: Annotated[Literal["train", "val", "test"] | None, typer.Option(help="The default is val.")] = None,
+    images: Images = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     as_json: Json = False,
 ) -> None:
     """Score a model, through the runtime that the line uses."""
     from sortline_cli.progress import progress
     from sortline_service.vision import Detector
-    from sortline_training.datasets import Dataset
-    from sortline_training.evaluation import observe, score
+    from sortline_training.evaluation import observe_all, score
 
-    dataset = Dataset.open(data)
-    examples = dataset.examples(split)
+    dataset = open_with_warnings(data, images)
+    examples = dataset.split(split) if split else dataset.split("val") or dataset.split("test")
+    if split and not examples:
+        raise InputError(f"{data}: has no {split} split")
     detector = Detector.load(model, device, identify)
     known = detector.manifest.types
     if not set(known) & set(dataset.types):
-        raise InputError(f"{dataset.path}: holds none of the model's types ({', '.join(known)})")
-    observations = []
+        raise InputError(f"{data}: holds none of the model's types ({', '.join(known)})")
+    if not examples:
+        typer.echo(f"warning: {data}: has no val split, so all is scored, also what the model learnt from", err=True)
     with progress() as report:
-        for number, example in enumerate(examples, 1):
-            observations.append(observe(detector, example, dataset.types))
-            report("scoring", number / len(examples), "")
-    figures = score(observations, detector.manifest.thresholds)
-    typer.echo(json.dumps(figures) if as_json else _in_words(figures))
+        seen = observe_all(
+            detector, examples or dataset.examples, dataset.types, lambda share: report("scoring", share, "")
+        )
+    figures = score(seen, detector.manifest.thresholds)
+    typer.echo(json.dumps(figures) if as_json else in_words(figures))
 
 
-def _in_words(figures: dict[str, Any]) -> str:
+def open_with_warnings(path: Path, images: Path | None) -> "Dataset":
+    from sortline_training.datasets import checking, open_dataset
+
+    dataset = open_dataset(path, images)
+    dataset.require_sound()
+    warnings = [*checking.name_problems(dataset), *dataset.problems]
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        typer.echo(f"warning: {warning}", err=True)
+    if more := warnings[_WARNINGS_SHOWN:]:
+        typer.echo(f"warning: and {len(more)} more; `sortline dataset check` lists them", err=True)
+    return dataset
+
+
+def in_words(figures: dict[str, Any]) -> str:
     fates = "{right} right, {wrong} wrong, {recheck} recheck"
     return (
         "{images} pictures: mAP50 {map50:.3f}, mAP50-95 {map50_95:.3f}, "
-        "precision {precision:.3f}, recall {recall:.3f}\n"
-        "With one part: {0}\nWith several or none: {1}"
+        "precision {precision:.3f}, recall {recall:.3f}\nWith one part: {0}\nWith several or none: {1}"
     ).format(fates.format(**figures["single_part"]), fates.format(**figures["other_pictures"]), **figures)

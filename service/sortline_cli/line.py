@@ -25,8 +25,9 @@ def demo(
     from sortline_hardware.simulator.feed import Feed
     from sortline_service.demo import run_demo
 
-    def announce(link: str) -> None:
-        typer.echo(f"The simulated line is running. Watch it at {link}\nCtrl-C ends it.", err=True)
+    def announce(link: str, token: str | None) -> None:
+        typer.echo(f"The simulated line is running. Watch it at {link}", err=True)
+        typer.echo((f"Other browsers sign in with the token {token}\n" if token else "") + "Ctrl-C ends it.", err=True)
 
     tally = run_demo(Feed(seed, parts), rate, (host, port), closing, announce)
     summary = "Simulated: {parts} parts, {right} right, {wrong} wrong, {recheck} recheck, {lost} still on the belt."

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sortline_cli import datasets, line, models
+from sortline_cli import datasets, line, models, training
 from sortline_hardware.errors import InputError
 
 app = typer.Typer(
@@ -16,14 +16,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (line.demo, line.init, line.serve, models.detect, datasets.train, datasets.evaluate):
+for command in (line.demo, line.init, line.serve, models.detect, training.train, datasets.evaluate, training.study):
     app.command()(command)
 
 model = typer.Typer(help="Look into model files.", no_args_is_help=True)
 model.command()(models.info)
 app.add_typer(model, name="model")
 
-dataset = typer.Typer(help="Make labelled pictures.", no_args_is_help=True)
+dataset = typer.Typer(help="Check or make labelled pictures.", no_args_is_help=True)
+dataset.command()(datasets.check)
 dataset.command()(datasets.simulate)
 app.add_typer(dataset, name="dataset")
 

@@ -9,3 +9,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else
 ModelFile = Annotated[Path | None, typer.Option(help="A .sortline file. The default is the bundled tile model.")]
 Identify = Annotated[bool, typer.Option(help="Apply the model's identity check, if it has one.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Data = Annotated[
+    Path, typer.Argument(help="A dataset's folder or main file: YOLO, Darknet, VOC, COCO, CVAT or LabelMe.")
+]
+Images = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the pictures are, if not near the labels.")]

@@ -50,6 +50,12 @@ class Config(Table):
             raise ValueError(f"gate {twice[0]} is listed twice")
         return self
 
+    @model_validator(mode="after")
+    def _frames_can_be_in_time(self) -> Self:
+        if isinstance(self.camera, OpenCvSettings) and self.camera.latency_ms >= self.controller.deadline_ms:
+            raise ValueError("controller.deadline_ms must be longer than camera.latency_ms")
+        return self
+
     @classmethod
     def read(cls, path: Path) -> "Config":
         try:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sortline_hardware.cameras.settings import FolderSettings
 from sortline_hardware.controllers.settings import PlainSettings
+from sortline_hardware.errors import InputError
 from sortline_hardware.simulator.belt import BINS, Belt
 from sortline_hardware.simulator.board import COMMAND, TRIGGER, Board
 from sortline_hardware.simulator.camera import SimulatedCamera
@@ -24,9 +25,9 @@ def run_demo(
     rate_per_min: float,
     address: tuple[str, int | None],
     ending: threading.Event,
-    announce: Callable[[str], None],
+    announce: Callable[[str, str | None], None],
 ) -> dict[str, int]:
-    """Gives the tally of the simulator's bins. `announce` gets a link that signs in once."""
+    """Gives the tally of the simulator's bins. `announce` gets a link that signs in once, and any new token."""
     belt = Belt(feed, rate_per_min)
     host, port = address
     with tempfile.TemporaryDirectory(prefix="sortline-demo-") as folder, closing(Board(belt)) as board:
@@ -40,8 +41,14 @@ def run_demo(
         )
         with run_daemon(config, "demo", partial(SimulatedCamera, feed)) as daemon:
             daemon.line.order("start")
-            announce(f"{daemon.url}/#key={daemon.access.one_time_key()}")
-            board.run(lambda: daemon.line.state is State.RUNNING, ending)
+            announce(f"{daemon.url}/#key={daemon.access.one_time_key()}", daemon.access.new_token)
+
+            def feeding() -> bool:
+                if feed.parts and daemon.line.interruption:  # a script waits for the end, and will press no Start
+                    raise InputError(f"demo: {daemon.line.interruption.message}")
+                return daemon.line.state is State.RUNNING
+
+            board.run(feeding, ending)
     return belt.tally()
 
 

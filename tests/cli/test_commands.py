@@ -1,24 +1,15 @@
 import json
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-import torch
 
-from rigs.line import COMMAND, line_toml, wait_for
+from rigs.line import COMMAND, line_toml
 from sortline_hardware.pictures import read_picture, write_picture
 from sortline_service.config import Config
-from sortline_service.vision import Detector
-from sortline_service.vision.model_file import BUNDLED, Model
-from sortline_service.vision.torch_runtime import TorchRuntime
-
-
-@pytest.fixture(scope="module")
-def tiles(sortline, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data") / "磁瓦"
-    sortline("dataset", "simulate", folder, "--images", 60, "--seed", 5)
-    return folder
+from sortline_service.vision.model_file import BUNDLED
 
 
 def test_help_loads_no_heavy_library():
@@ -88,23 +79,12 @@ def test_simulate_keeps_what_is_there(sortline, tiles):
     assert "is not empty" in sortline("dataset", "simulate", tiles, fails=True)
 
 
-def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path):
-    out = tmp_path / "new.sortline"
-    arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--size", "128"]
-    with subprocess.Popen([*COMMAND, *arguments]) as first:
-        (teacher,) = wait_for(lambda: list(tmp_path.glob("new.work/*/teacher.pt")), 120)
-        first.kill()
-    written = teacher.stat().st_mtime_ns
-    assert not out.exists()
-    summary = json.loads(sortline(*arguments, "--json"))
-    assert teacher.stat().st_mtime_ns == written
-
-    model = Model.read(out)
-    lineage = model.manifest.lineage
-    assert model.manifest.input_size == (128, 96)
-    assert summary["parameters"] <= 0.15 * lineage["teacher"]["parameters"]
-    assert lineage["student"]["taught_steps"] > 0
-    runtimes = [Detector.load(out, "cpu").runtime, TorchRuntime(model, "cpu")]
-    for runtime in runtimes:
-        runtime.canvas[:] = read_picture(next(tiles.glob("val/images/*")))[::5, ::5, None]
-    assert torch.cosine_similarity(*(torch.tensor(runtime.run()).flatten() for runtime in runtimes), dim=0) > 0.99
+def test_dataset_check_lists_problems_and_still_counts(sortline, tiles, tmp_path):
+    assert json.loads(sortline("dataset", "check", tiles, "--json"))["splits"] == {"train": 42, "val": 18}
+    copy = shutil.copytree(tiles, tmp_path / "copy")
+    (copy / "val" / "labels" / "000059.txt").write_text("\n12 0.5 0.5 0.1 0.1")
+    done = subprocess.run([*COMMAND, "dataset", "check", copy], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "000059.txt, line 2: type 12" in done.stdout
+    assert "yolo: 60 pictures" in done.stdout
+    assert "000059.txt, line 2: type 12" in sortline("evaluate", copy, fails=True)

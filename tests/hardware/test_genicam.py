@@ -23,7 +23,7 @@ class Taker:
         self.problem = self.station.keeper.first_problem(30)
 
     def take(self, age_s=0):
-        asked = self.station.request(1, Trigger(time.monotonic() - age_s))
+        asked = self.station.request(1, Trigger(time.perf_counter() - age_s))
         return self._delivered.get(timeout=10) if asked else None
 
 
@@ -150,19 +150,17 @@ def test_a_trigger_that_waited_too_long_gets_no_picture(open_camera):
     assert open_camera().take(age_s=0.3) is None
 
 
-@pytest.mark.parametrize(
-    ("fate", "expected"),
-    [("o", [1, 2, 3, 4, 5]), ("i", [1, None, 3, 4, 5]), ("l", [1, None, 3, 4, 5]), ("x", [1, None, None, 4, 5])],
-)
-def test_hardware_trigger(rig, open_camera, fate, expected):
-    camera = open_camera(trigger="hardware", timeout_ms=300)
+@pytest.mark.parametrize("fate", "oilx")
+def test_hardware_trigger(rig, open_camera, fate):
+    camera = open_camera(trigger="hardware", timeout_ms=300, nodes={"NextFrameId": 65534})
     seen = []
     for value in range(1, 6):
+        time.sleep(0.35 if value > 2 else 0)
         grey(rig, value)
         rig.pulse(fate if value == 2 else "o")
         picture = camera.take()
         seen.append(None if picture is None else picture[0, 0])
-    assert seen == expected
+    assert seen == [1, 2 if fate == "o" else None, None if fate == "x" else 3, 4, 5]
 
 
 def test_a_frame_without_a_trigger_is_not_given_to_the_next_part(rig, open_camera):

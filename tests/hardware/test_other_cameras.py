@@ -63,12 +63,12 @@ class Stream:
 
 def test_a_streaming_camera_never_hands_over_a_buffered_frame():
     stream = Stream()
-    with closing(OpenCvSettings(source=stream.url, timeout_ms=1000).build()) as camera:
+    with closing(OpenCvSettings(source=stream.url, latency_ms=0, timeout_ms=1000).build()) as camera:
         camera.open()
         for scene in (60, 120, 180):
             time.sleep(0.3)  # old frames pile up unread
             stream.scene = scene
-            assert camera.grab(Shot(1, time.monotonic())).mean() == pytest.approx(scene, abs=3)
+            assert camera.grab(Shot(1, time.perf_counter())).mean() == pytest.approx(scene, abs=3)
         stream.ended.set()
         with pytest.raises(DeviceError, match="stream has stopped") as caught:
             for _ in range(100):
@@ -79,3 +79,18 @@ def test_a_streaming_camera_never_hands_over_a_buffered_frame():
 def test_a_missing_usb_camera_is_named():
     with pytest.raises(DeviceError, match="camera /dev/video-none: cannot open"):
         OpenCvSettings(source="/dev/video-none").build().open()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "rtsp://admin:secret@camera:554/a",
+        "admin:secret@camera/a",
+        "rtsp://admin:se/cr@et@camera/a",
+        "rtsp://camera/a?user=me@x.example&password=secret",
+        "rtsp://camera/user=admin_password=secret",
+    ],
+)
+def test_a_cameras_name_holds_no_password(source):
+    name = OpenCvSettings(source=source, latency_ms=0).build().name
+    assert name in ("camera camera", "camera camera:554", "camera on the network")

@@ -1,56 +1,58 @@
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sortline_hardware.cameras import MissedPictureError, Shot
-from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing, ids_between
+from sortline_hardware.cameras.pairing import Frame, Pairing, ids_between
+
+FATES = st.lists(st.sampled_from(["arrives", "arrives", "lost", "ignored", "incomplete"]), max_size=12)
 
 
 def pair(fates, spacing_ms, lag_ms):
     """Runs parts past a camera whose frames follow the serial line by `lag_ms`. Gives each part's picture."""
-    shots = [Shot(n, (n + 1) * spacing_ms / 1000) for n in range(len(fates))]
+    shots = {200 + n * spacing_ms: Shot(n, (200 + n * spacing_ms) / 1000) for n in range(len(fates))}
     frames, frame_id = {}, 0
-    for number, fate in enumerate(fates):
+    for (at_ms, shot), fate in zip(shots.items(), fates, strict=True):
         frame_id += fate != "ignored"
         if fate in ("arrives", "incomplete"):
-            at_ms = (number + 1) * spacing_ms + lag_ms
-            frames[at_ms] = (
-                Frame(frame_id, at_ms / 1000, number) if fate == "arrives" else Frame(None, at_ms / 1000, None)
+            whole = fate == "arrives"
+            frames[at_ms + lag_ms] = Frame(
+                frame_id if whole else None, (at_ms + lag_ms) / 1000, shot.sequence if whole else None
             )
-    pairing, pictures = Pairing(slack_s=0.03, timeout_s=0.15), []
-    for now_ms in range((len(fates) + 1) * spacing_ms + 200):
+    pairing, heard, pictures = Pairing(slack_s=0.03, timeout_s=0.1), [], []
+    for now_ms in range(max(shots) + 200):
         if now_ms in frames:
             pairing.add(frames[now_ms])
-        if now_ms % spacing_ms == 0 and 2 <= now_ms // spacing_ms <= len(shots):
-            shots[now_ms // spacing_ms - 2].next_at_s = now_ms / 1000
-        if len(pictures) < len(shots) and (shot := shots[len(pictures)]).at_s <= now_ms / 1000:
+        if now_ms in shots:
+            for earlier in heard[-1:]:
+                earlier.next_at_s = now_ms / 1000
+            heard.append(shots[now_ms])
+        if len(pictures) < len(heard):
             try:
-                if (picture := pairing.claim(shot, now_ms / 1000)) is not None:
+                if (picture := pairing.claim(heard[len(pictures)], now_ms / 1000)) is not None:
                     pictures.append(picture)
-            except MissedPictureError as error:
+            except MissedPictureError:
                 pictures.append(None)
-                if isinstance(error, OutOfStepError):
-                    pairing.reset()
+    assert len(pictures) == len(fates)
     return pictures
 
 
-@given(
-    st.lists(st.sampled_from(["arrives", "arrives", "lost", "ignored", "incomplete"]), max_size=12),
-    st.integers(100, 300),
-    st.integers(-25, 65),
-)
-def test_no_part_gets_another_parts_frame_and_pairing_recovers(fates, spacing_ms, lag_ms):
+@settings(max_examples=500)
+@given(FATES, st.integers(40, 300), st.integers(-29, 99))
+@example(["arrives"] * 9, 100, 75)
+@example(["arrives"] * 9, 100, 110)  # a camera that is slower than timeout_ms
+@example(["arrives"] * 9, 100, -40)  # a board that is slower than slack_ms
+@example(["arrives"] * 9, 60, -40)
+def test_no_part_gets_another_parts_frame(fates, spacing_ms, lag_ms):
     pictures = pair([*fates, *["arrives"] * 3], spacing_ms, lag_ms)
-    assert len(pictures) == len(fates) + 3
     assert all(picture in (number, None) for number, picture in enumerate(pictures))
-    assert None not in pictures[-2:]
+
+
+@given(FATES, st.integers(140, 300), st.integers(-29, 99))
+def test_pairing_recovers_after_faults(fates, spacing_ms, lag_ms):
+    pictures = pair(["arrives", *fates, *["arrives"] * 3], spacing_ms, lag_ms)
+    assert None not in (pictures[0], *pictures[-2:])
 
 
 def test_sixteen_bit_ids_wrap():
-    assert [ids_between(*ids) for ids in [(7, 8), (7, 10), (65535, 1), (65535, 0), (65535, 65536), (65534, 2)]] == [
-        0,
-        2,
-        0,
-        0,
-        0,
-        2,
-    ]
+    pairs = [(7, 8), (7, 10), (65535, 1), (65535, 0), (65535, 65536), (65534, 2)]
+    assert [ids_between(*ids) for ids in pairs] == [0, 2, 0, 0, 0, 2]

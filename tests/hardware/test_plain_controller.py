@@ -86,7 +86,7 @@ def test_a_round_trip_over_tcp():
 def test_triggers_that_queued_during_a_stall_all_count_and_are_dated_early(board):
     with closing(PlainController(PlainSettings(port=str(board.port)))) as controller:
         controller.open()
-        written_s = time.monotonic()
+        written_s = time.perf_counter()
         board.write(b"TRIG\nTRIG\n")
         time.sleep(0.2)
         assert [trigger.at_s <= written_s for trigger in controller.read()] == [True, True]

@@ -40,7 +40,8 @@ def test_only_the_token_or_a_login_changes_anything(serve, toml):
         assert guest.post("/api/v1/line/stop").status_code == 401
 
         assert guest.post("/api/v1/auth/login", content=b"x" * 70_000).status_code == 413
-        assert [guest.post("/api/v1/auth/login", json={"token": "x"}).status_code for _ in range(21)][-1] == 429
+        for tokens, last in [(["old"] * 30, 401), (map(str, range(21)), 429)]:
+            assert [guest.post("/api/v1/auth/login", json={"token": one}).status_code for one in tokens][-1] == last
     assert TOKEN not in daemon.log()
 
 
@@ -48,7 +49,7 @@ def test_the_first_start_makes_a_token_and_keeps_only_its_hash(serve, toml, tmp_
     first = serve(toml(), token="")
     token = re.search(r"only this once: (\S+)", first.log())[1]
     first.close()
-    second = serve(toml(), token="")
+    second = serve(toml(), token=" ")
     assert "only this once" not in second.log()
     assert not any(token.encode() in path.read_bytes() for path in (tmp_path / "data").iterdir() if path.is_file())
     assert second.api.post("/api/v1/line/start").status_code == 401

@@ -56,6 +56,8 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ('port = "COM3"', 'port = "COM3"\ncommand = "{gate} {type}"', "may hold only {part}, {gate} and {trigger}"),
         ('port = "COM3"', 'port = "COM3"\nPort = "COM4"', "a key stands twice"),
         ('["scalpel"]', '["scalpel"]\n[[gates]]\nnumber = 1\ntypes = []', "gate 1 is listed twice"),
+        ('"folder"\npath = "画面/today"', '"opencv"\nsource = "rtsp://camera"', "needs latency_ms"),
+        ('"folder"\npath = "画面/today"', '"opencv"\nlatency_ms = 300', "deadline_ms must be longer"),
         ("number = 1", "number = ", "line 11"),
     ],
 )

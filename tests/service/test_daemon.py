@@ -86,7 +86,7 @@ def test_a_dead_line_process_comes_back_stopped_and_its_part_is_lost(serve, boar
     board.write(b"TRIG\n")
     wait_for(lambda: waits_for_its_gate(daemon))
     daemon.line_process().kill()
-    wait_for(lambda: daemon.alarms() == {"restarted"}, 60)
+    wait_for(lambda: daemon.alarms() == {"interrupted"}, 60)
     assert daemon.status()["state"] == "stopped"
     assert board.trigger() == (2, 0)
     assert fates(daemon) == [(1, 1, "lost", "crash"), (2, 0, "recheck", "stopped")]
@@ -167,5 +167,6 @@ def test_a_locked_database_stops_the_line_and_loses_nothing(serve, board, frames
         other.execute("BEGIN IMMEDIATE")
         assert board.trigger() == (1, 1)
         wait_for(lambda: daemon.status()["state"] == "stopped")
-        assert daemon.alarms() == {"database"}
+        assert daemon.alarms() == {"database", "interrupted"}
     wait_for(lambda: fates(daemon) == [(1, 1, "sorted", "identified")])
+    assert daemon.alarms() == {"interrupted"}

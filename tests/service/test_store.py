@@ -67,6 +67,14 @@ def test_after_a_power_cut_the_journal_is_read_and_ids_skip_ahead(store):
             assert again.newest(5) == [replace(commanded, outcome=Outcome.LOST, reason=Reason.CRASH), sorted_part(1)]
 
 
+def test_a_journal_that_is_older_than_the_database_undoes_nothing(store):
+    journal(store, sorted_part(1))
+    store.sync()
+    journal(store, Record(1, 1e9))
+    store.end_run()
+    assert store.newest(1) == [sorted_part(1)]
+
+
 def test_after_a_clean_end_ids_go_on(store):
     journal(store, sorted_part(1))
     store.end_run()

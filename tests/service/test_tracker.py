@@ -24,7 +24,7 @@ def commands(tracker, now_s):
 
 @pytest.fixture
 def tracker():
-    return Tracker(1, ROUTES, deadline_s=0.25)
+    return Tracker(ROUTES, deadline_s=0.25)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def tracker():
     ],
 )
 def test_decisions(tracker, said, at_s, gate, reason):
-    tracker.decide(tracker.add(Trigger(0), 0, running=True), said, at_s)
+    tracker.decide(tracker.add(1, Trigger(0), 0, running=True), said, at_s)
     assert commands(tracker, at_s) == [(1, gate, reason)]
 
 
@@ -46,20 +46,25 @@ def test_decisions(tracker, said, at_s, gate, reason):
     ("at_s", "expected"), [(0.499, []), (0.5, [(1, 2, "identified")]), (0.6, [(1, 0, "too_late")])]
 )
 def test_a_delayed_gate_fires_on_time_or_not_at_all(tracker, at_s, expected):
-    tracker.decide(tracker.add(Trigger(0), 0, running=True), verdict("B"), 0.01)
+    tracker.decide(tracker.add(1, Trigger(0), 0, running=True), verdict("B"), 0.01)
     assert tracker.next_due_s() == 0.5
     assert commands(tracker, at_s) == expected
 
 
+def test_a_delay_is_not_counted_from_a_doubtful_time(tracker):
+    tracker.decide(tracker.add(1, Trigger(0, on_time=False), 0, running=True), verdict("B"), 0.1)
+    assert commands(tracker, 0.1) == [(1, 0, "too_late")]
+
+
 def test_commands_keep_the_order_of_their_triggers(tracker):
-    tracker.add(Trigger(0), 0, running=True)
-    tracker.decide(tracker.add(Trigger(0.1), 0, running=True), verdict("A"), 0.11)
+    tracker.add(1, Trigger(0), 0, running=True)
+    tracker.decide(tracker.add(2, Trigger(0.1), 0, running=True), verdict("A"), 0.11)
     assert commands(tracker, 0.11) == []
     assert commands(tracker, 0.26) == [(1, 0, "too_late"), (2, 1, "identified")]
 
 
 def test_parts_past_the_limit_go_to_recheck(tracker):
-    parts = [tracker.add(Trigger(0), 0, running=True) for _ in range(MOST_IN_FLIGHT + 1)]
+    parts = [tracker.add(n, Trigger(0), 0, running=True) for n in range(MOST_IN_FLIGHT + 1)]
     assert [part.record.reason for part in parts[-2:]] == [None, Reason.OVERLOAD]
 
 
@@ -72,7 +77,7 @@ STEPS = st.tuples(
 
 @given(st.lists(STEPS, max_size=60))
 def test_each_trigger_gets_one_command_and_a_gate_only_when_it_is_safe(steps):
-    tracker = Tracker(1, ROUTES, deadline_s=0.25)
+    tracker = Tracker(ROUTES, deadline_s=0.25)
     now_s, running, parts, allowed, sent = 0, True, [], {}, []
 
     def send():
@@ -87,7 +92,7 @@ def test_each_trigger_gets_one_command_and_a_gate_only_when_it_is_safe(steps):
     for action, wait_ms, choice in steps:
         now_s += wait_ms / 1000
         if action == "trigger":
-            parts.append(tracker.add(Trigger(now_s), 0, running=running))
+            parts.append(tracker.add(len(parts) + 1, Trigger(now_s), 0, running=running))
         elif action == "picture" and (part := tracker.undecided(len(parts) - choice, now_s)):
             name = "ABC"[part.record.id % 3]
             allowed[part.record.id] = "ABC".index(name) + 1

@@ -1,18 +1,16 @@
-"""Pruning, the losses, the collages and the scorer, each against an answer worked out another way."""
+"""Pruning, the losses of the labels and the collages, each against an answer worked out another way."""
 
 import numpy as np
 import pytest
 import torch
 
-from sortline_service.vision import Detection
 from sortline_service.vision.architecture import Architecture
 from sortline_service.vision.grid import Grid
-from sortline_service.vision.model_file import Thresholds
-from sortline_service.vision.yolov5 import YoloV5
+from sortline_service.vision.yolov5 import Anchors, YoloV5
 from sortline_training.collage import Collages, Labelled, Variation
-from sortline_training.detection_loss import DetectionLoss
-from sortline_training.distillation import output_loss, spatial_attention_loss
-from sortline_training.evaluation import Observation, choose_thresholds, score
+from sortline_training.losses.aligned import AlignedLoss
+from sortline_training.losses.anchored import AnchoredLoss
+from sortline_training.losses.overlap import complete_iou, generalised_iou
 from sortline_training.optimiser import orthogonalise
 from sortline_training.pruning import prune
 
@@ -31,25 +29,10 @@ def test_pruning_keeps_fifteen_percent_and_the_channels_with_most_l1_weight():
     assert student(torch.rand(2, 3, 64, 64)).rows.shape == (2, 252, 15)
 
 
-def test_the_attention_loss_equals_the_one_that_builds_both_maps():
-    torch.manual_seed(0)
-    student, teacher = torch.rand(2, 3, 4, 5), torch.randn(2, 7, 4, 5)
-    maps = [
-        torch.cosine_similarity(x.flatten(2)[..., None], x.flatten(2)[:, :, None], dim=1) for x in (student, teacher)
-    ]
-    assert torch.isclose(spatial_attention_loss(student, teacher), (maps[0] - maps[1]).square().mean(), rtol=1e-4)
-
-
-def test_the_output_loss_ignores_types_and_boxes_in_the_teachers_background():
-    teacher = torch.tensor([[[1.0, 1, 1, 1, 30, 30, 0], [9, 9, 9, 9, -30, 30, 0]]])
-    student = torch.tensor([[[1.5, 1, 1, 1, 0, 0, 0], [0, 0, 0, 0, -30, 0, 30]]])
-    assert output_loss(student, teacher).item() == pytest.approx(0.5**2 + 0.5**2 + 2 * 0.5**2)
-
-
 def test_following_the_detection_loss_finds_a_thin_and_a_large_part():
     labels = torch.tensor([[[1.0, 8, 5, 10, 40], [0, 20, 20, 60, 50], [-1, 0, 0, 0, 0]]])
     rows = torch.tensor([0.5, 0.5, 0.5, 0.5, -3, 0, 0]).repeat(1, 84, 1).requires_grad_()
-    loss, optimiser = DetectionLoss((64, 64), torch.device("cpu")), torch.optim.Adam([rows])
+    loss, optimiser = AlignedLoss((64, 64), torch.device("cpu")), torch.optim.Adam([rows])
     for step in range(500):
         optimiser.param_groups[0]["lr"] = 0.05 * (1 - step / 500) ** 2
         optimiser.zero_grad()
@@ -88,25 +71,25 @@ def test_a_collages_boxes_lie_on_its_parts(variation):
     assert (sizes == {600}) == (not variation.stretch)
 
 
-def observed(truth, named, certainty, x=100):
-    found = [Detection(named, certainty, (x, 100, x + 100, 200), 1, certainty)]
-    return Observation((640, 480), [truth], np.float32([[100, 100, 200, 200]]), found, found)
+def test_box_overlaps():
+    one, other = torch.tensor([0.0, 0, 2, 2]), torch.tensor([1.0, 1, 3, 3])
+    assert generalised_iou(one, other).item() == pytest.approx(1 / 7 - 2 / 9, abs=1e-5)
+    assert complete_iou(one, other).item() == pytest.approx(1 / 7 - 2 / 18, abs=1e-5)
 
 
-def test_scores():
-    # For A, a wrong name ranks first and half are found: AP 0.5 x 51/101. For B, one of two is found.
-    observations = [
-        observed("A", "A", 0.95),
-        observed("B", "A", 0.99),
-        observed("A", "A", 0.5, 300),
-        observed("B", "B", 0.8),
-    ]
-    figures = score(observations, Thresholds())
-    assert figures["map50"] == figures["map50_95"] == pytest.approx(0.75 * 51 / 101, abs=1e-4)
-    assert (figures["precision"], figures["recall"]) == (0.5, 0.5)
-    assert figures["single_part"] == {"right": 1, "wrong": 1, "recheck": 2}
+def test_the_anchor_head_decodes_as_published():
+    raw = torch.randn(1, 3 * 4 * 4, 6, generator=torch.Generator().manual_seed(0))
+    grid, row = Grid.of(64, 64, 3), 3 * (2 * 4 + 1) + 2  # stride 16, cell (1, 2), third anchor
+    box = grid.centres[192 + row] + Anchors()(raw, 1)[0, row, :4].numpy() * grid.reaches[192 + row]
+    squashed = raw[0, row, :4].sigmoid().numpy()
+    assert (box[:2] + box[2:]) / 2 == pytest.approx((2 * squashed[:2] - 0.5 + (1, 2)) * 16, abs=1e-3)
+    assert box[2:] - box[:2] == pytest.approx((2 * squashed[2:]) ** 2 * (59, 119), abs=1e-3)
 
 
-def test_thresholds_give_up_twenty_parts_to_avoid_one_wrong_bin():
-    held_out = [observed("B", "A", 0.96), *[observed("A", "A", 0.96)] * 20, *[observed("A", "A", 0.985)] * 50]
-    assert choose_thresholds(held_out).certainty == 0.98
+def test_a_part_is_given_to_three_cells_for_each_anchor_that_fits():
+    rows = torch.full((1, 252, 7), 0.4, requires_grad=True)
+    AnchoredLoss((64, 64), torch.device("cpu"))(rows, torch.tensor([[[1.0, 22, 23, 32, 35]]])).backward()
+    # At 10 x 12, it fits all of stride 8's anchors and no other. Its centre is at cell (3.4, 3.6).
+    cells = [(3, 3), (2, 3), (3, 4)]
+    expected = sorted(3 * (8 * y + x) + anchor for x, y in cells for anchor in range(3))
+    assert rows.grad[0, :, 6].nonzero().flatten().tolist() == expected

@@ -60,6 +60,8 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
             openvino.Core().read_model(model.graph, model.graph_weights),
             nncf.Dataset(pictures, prepared),
             subset_size=len(pictures),
+            # Quantising the arithmetic of boxes would ruin them.
+            ignored_scope=nncf.IgnoredScope(patterns=[r".*\.anchors.*"], validate=False),
             # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )

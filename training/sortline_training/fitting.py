@@ -1,42 +1,48 @@
-"""The one training loop. It spends a time budget, and resumes from its checkpoint."""
+"""The one training loop. It spends a budget, and resumes from its checkpoint."""
 
+import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sortline_hardware.errors import InputError
 from sortline_service.vision.yolov5 import Output, YoloV5, as_input
+from sortline_training import team
 from sortline_training.collage import Collages
-from sortline_training.detection_loss import DetectionLoss
-from sortline_training.distillation import distillation_loss
-from sortline_training.optimiser import Optimiser
+from sortline_training.losses.aligned import AlignedLoss
+from sortline_training.losses.anchored import AnchoredLoss
+from sortline_training.methods import LESSONS, Schooling
+from sortline_training.optimiser import optimisers
 
 _CHECKPOINT_EVERY_S = 30
 _WARM_UP_STEPS = 30
 _COOL_DOWN_SHARE = 0.7  # the rate falls to zero over this last share of the budget
 _SMOOTHING = 0.02
 _CLOSE = 1.25  # times the teacher's loss; the cool-down alone closes such a gap
+_CURVE_POINTS = 200
 
 
 @dataclass
 class Standing:
     """How far a stage has come."""
 
+    share: float = 0.0  # of the budget
     spent_s: float = 0.0
     steps: int = 0
     pictures: int = 0
     taught_steps: int = 0
     loss: float = 0.0  # against the labels, smoothed
     teacher_loss: float = 0.0  # the teacher's, on the same pictures
+    curve: list[tuple[int, float]] = field(default_factory=list)  # pictures and loss
 
     @property
     def teacher_leads(self) -> bool:
-        """The teacher doubles the cost of a step. It stays until the student is close to it."""
         behind = self.steps < 1 / _SMOOTHING or self.loss > _CLOSE * self.teacher_loss
         return self.taught_steps == self.steps and behind
 
@@ -46,54 +52,128 @@ class Standing:
 
 @dataclass(frozen=True)
 class Stage:
-    budget_s: float
+    schooling: Schooling
     checkpoint: Path
     seed: int
     report: Callable[[Standing], None]
+    most_s: float = math.inf  # the budget ends with the first of these two
+    most_pictures: float = math.inf
 
 
-def fit(network: YoloV5, collages: Collages, stage: Stage, teacher: YoloV5 | None = None) -> Standing:
+@dataclass(frozen=True)
+class Teaching:
+    teacher: YoloV5
+    lessons: Sequence[str]
+    stays: bool
+
+
+def fit(network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | None = None) -> Standing:
     """Trains the network in place, and leaves it on the CPU, ready for inference."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    batch_size = 32 if device.type == "cuda" else 8
-    _place(network, device).train()
-    teacher = _place(teacher.folded(), device) if teacher else None
-    optimiser = Optimiser(network)
-    standing = _resume(stage.checkpoint, network, optimiser)
-    label_loss = DetectionLoss(collages.size, device)
+    fitting = _Fitting(network, collages, stage, teaching)
+    standing = fitting.resume()
     saved_s = standing.spent_s
-    while standing.spent_s < stage.budget_s:
-        started_s = time.monotonic()
-        rng = np.random.default_rng([stage.seed, standing.steps])
-        pictures, labels = (torch.from_numpy(array).to(device) for array in collages.batch(batch_size, rng))
-        output = _run(network, pictures)
-        loss = label_loss(output.rows, labels)
-        own_loss = loss.item()
-        smoothing = max(_SMOOTHING, 1 / (standing.steps + 1))
-        if teacher and standing.teacher_leads:
-            taught = _run(teacher, pictures)
-            standing.teacher_loss += smoothing * (label_loss(taught.rows, labels).item() - standing.teacher_loss)
-            standing.taught_steps += 1
-            loss = loss + distillation_loss(output, taught)
-        loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 10, error_if_nonfinite=True)
-        standing.steps += 1
-        left = 1 - standing.spent_s / stage.budget_s
-        optimiser.step(min(standing.steps / _WARM_UP_STEPS, left / _COOL_DOWN_SHARE, 1))
-        standing.loss += smoothing * (own_loss - standing.loss)
-        standing.pictures += batch_size
-        standing.spent_s += time.monotonic() - started_s
-        if standing.spent_s >= min(saved_s + _CHECKPOINT_EVERY_S, stage.budget_s):
-            _save(stage.checkpoint, network, optimiser, standing)
+    while standing.share < 1:
+        fitting.step(standing)
+        if standing.share >= 1 or standing.spent_s >= saved_s + _CHECKPOINT_EVERY_S:
+            fitting.save(standing)
             saved_s = standing.spent_s
         stage.report(standing)
     network.cpu().eval()
     return standing
 
 
-def _place(network: YoloV5, device: torch.device) -> YoloV5:
-    placed: YoloV5 = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return placed
+class _Fitting:
+    def __init__(self, network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | None):
+        self._device = device = team.device()
+        self._network, self._collages, self._stage, self._teaching = network, collages, stage, teaching
+        self._batch = stage.schooling.batch or (32 if device.type == "cuda" else 8) * team.size()
+        self._lessons = []
+        if teaching:
+            self._teacher = teaching.teacher.folded()
+            probe = torch.zeros(1, network.plan.channels, 64, 64)
+            self._lessons = [LESSONS[name](network.eval()(probe), self._teacher(probe)) for name in teaching.lessons]
+            _place(self._teacher, device)
+        self._learner = nn.ModuleDict({"network": network, "lessons": nn.ModuleList(self._lessons)}).train()
+        _place(self._learner, device)
+        self._optimisers = optimisers(stage.schooling.optimiser, self._learner)
+        self._label_loss = (AlignedLoss if network.plan.boxes_per_cell == 1 else AnchoredLoss)(collages.size, device)
+
+    def step(self, standing: Standing) -> None:
+        started_s = time.monotonic()
+        rng = np.random.default_rng([self._stage.seed, standing.steps, team.rank()])
+        count = max(self._batch // team.size(), 2)
+        pictures, labels = (torch.from_numpy(array).to(self._device) for array in self._collages.batch(count, rng))
+        output = _run(self._network, pictures)
+        loss = own_loss = self._label_loss(output.rows, labels)
+        teacher_loss = torch.zeros_like(loss)
+        teaching = self._teaching
+        if taught := bool(teaching and (teaching.stays or standing.teacher_leads)):
+            example = _run(self._teacher, pictures)
+            teacher_loss = self._label_loss(example.rows, labels)
+            if preparing := [lesson for lesson in self._lessons if standing.share < lesson.first_stage_share]:
+                loss = torch.stack([lesson.prepare(output, example) for lesson in preparing]).sum()
+            else:
+                loss = loss + sum(lesson(output, example) for lesson in self._lessons)
+        loss.backward()  # type: ignore[no-untyped-call]
+        team.average(p.grad for p in self._learner.parameters() if p.grad is not None)
+        torch.nn.utils.clip_grad_norm_(self._learner.parameters(), 10, error_if_nonfinite=True)
+        rate = min((standing.steps + 1) / _WARM_UP_STEPS, (1 - standing.share) / _COOL_DOWN_SHARE, 1)
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["full_lr"]
+            optimiser.step()
+            optimiser.zero_grad()
+        # Averaged, so that all members agree on when the teacher leaves and the budget ends.
+        figures = loss.new_tensor([own_loss.item(), teacher_loss.item(), time.monotonic() - started_s])
+        team.average([figures])
+        self._count(standing, figures.tolist(), count * team.size(), taught=taught)
+
+    def _count(self, standing: Standing, figures: list[float], pictures: int, *, taught: bool) -> None:
+        own_loss, teacher_loss, took_s = figures
+        standing.steps += 1
+        smoothing = max(_SMOOTHING, 1 / standing.steps)
+        standing.loss += smoothing * (own_loss - standing.loss)
+        if taught:
+            standing.taught_steps += 1
+            standing.teacher_loss += smoothing * (teacher_loss - standing.teacher_loss)
+        standing.pictures += pictures
+        standing.spent_s += took_s
+        standing.share = max(standing.spent_s / self._stage.most_s, standing.pictures / self._stage.most_pictures)
+        if standing.share * _CURVE_POINTS >= len(standing.curve):
+            standing.curve.append((standing.pictures, standing.loss))
+
+    def _state(self, standing: Standing) -> dict[str, Any]:
+        weights = {name: tensor.cpu() for name, tensor in self._learner.state_dict().items()}
+        return {
+            "learner": weights,
+            "optimisers": [o.state_dict() for o in self._optimisers],
+            "standing": asdict(standing),
+        }
+
+    def save(self, standing: Standing) -> None:
+        team.average(buffer for buffer in self._learner.buffers() if buffer.is_floating_point())
+        if team.rank() == 0:
+            partial = self._stage.checkpoint.with_suffix(".partial")
+            torch.save(self._state(standing), partial)
+            partial.replace(self._stage.checkpoint)
+
+    def resume(self) -> Standing:
+        """All members start from the leader's checkpoint, or else from its fresh weights."""
+        path, state = self._stage.checkpoint, self._state(Standing())
+        try:
+            if team.rank() == 0 and path.exists():
+                state = torch.load(path, "cpu", weights_only=True)
+        except Exception as error:  # torch raises half a dozen kinds for a damaged file
+            raise InputError(f"{path}: the checkpoint is damaged; delete it to train this stage again") from error
+        state = team.from_leader(state)
+        self._learner.load_state_dict(state["learner"])
+        for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        return Standing(**state["standing"])
+
+
+def _place(module: nn.Module, device: torch.device) -> None:
+    module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def _run(network: YoloV5, pictures: Tensor) -> Output:
@@ -103,24 +183,5 @@ def _run(network: YoloV5, pictures: Tensor) -> Output:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     with torch.autocast(pictures.device.type, torch.bfloat16, enabled=native):
-        output: Output = network(as_input(pictures))
-    return output._replace(rows=output.rows.float())
-
-
-def _save(path: Path, network: YoloV5, optimiser: Optimiser, standing: Standing) -> None:
-    state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "standing": asdict(standing)}
-    partial = path.with_suffix(".partial")
-    torch.save(state, partial)
-    partial.replace(path)
-
-
-def _resume(path: Path, network: YoloV5, optimiser: Optimiser) -> Standing:
-    if not path.exists():
-        return Standing()
-    try:
-        state = torch.load(path, "cpu", weights_only=True)
-    except Exception as error:  # torch raises half a dozen kinds for a damaged file
-        raise InputError(f"{path}: the checkpoint is damaged; delete it to train this stage again") from error
-    network.load_state_dict(state["network"])
-    optimiser.load_state_dict(state["optimiser"])
-    return Standing(**state["standing"])
+        rows, stages, necks = network(as_input(pictures))
+    return Output(rows.float(), [maps.float() for maps in stages], [maps.float() for maps in necks])

@@ -1,49 +1,47 @@
-"""Muon (Jordan et al.) for the convolutions, AdamW for the rest.
+"""Muon (Jordan et al.) for the convolutions with AdamW for the rest, or YOLOv5's SGD.
 
 torch.optim.Muon takes only matrices and works in bfloat16, which a cheap CPU lacks.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from sortline_service.vision.yolov5 import Conv, YoloV5
-
-_MUON_RATE, _ADAM_RATE, _DECAY = 1e-2, 6e-3, 0.04
+from sortline_service.vision.yolov5 import Conv
 
 
-class Optimiser:
-    def __init__(self, network: YoloV5):
-        filters = [layer.conv.weight for layer in network.modules() if isinstance(layer, Conv)]
-        rest = [p for p in network.parameters() if all(p is not other for other in filters)]
-        self._momenta = [torch.zeros_like(weight) for weight in filters]
-        self._filters = filters
-        self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0)
+def optimisers(kind: Literal["muon", "sgd"], learner: nn.Module) -> list[torch.optim.Optimizer]:
+    """Each parameter group keeps its full rate under `full_lr`, for the schedule to scale."""
+    filters = [layer.conv.weight for layer in learner.modules() if isinstance(layer, Conv)]
+    rest = [p for p in learner.parameters() if all(p is not other for other in filters)]
+    if kind == "sgd":
+        groups: list[dict[str, Any]] = [{"params": filters, "weight_decay": 5e-4}, {"params": rest}]
+        chosen: list[torch.optim.Optimizer] = [torch.optim.SGD(groups, 0.01, 0.937, nesterov=True)]
+    else:
+        chosen = [Muon(filters, lr=1e-2, weight_decay=0.04), torch.optim.AdamW(rest, 6e-3, (0.9, 0.99), weight_decay=0)]
+    for optimiser in chosen:
+        for group in optimiser.param_groups:
+            group["full_lr"] = group["lr"]
+    return chosen
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, filters: Iterable[Tensor], lr: float, weight_decay: float):
+        super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
-    def step(self, rate_share: float) -> None:
-        """Applies the gradients at this share of the full learning rate, and clears them."""
-        rate = _MUON_RATE * rate_share
-        for weight, momentum in zip(self._filters, self._momenta, strict=True):
-            assert weight.grad is not None
-            momentum.lerp_(weight.grad, 0.1)
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for weight in (weight for weight in group["params"] if weight.grad is not None):
+            if not self.state[weight]:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+            momentum = self.state[weight]["momentum"].lerp_(weight.grad, 0.1)
             direction = orthogonalise(weight.grad.lerp(momentum, 0.9).flatten(1))
-            # This factor gives the step the size that AdamW's would have.
-            size = 0.2 * max(direction.shape) ** 0.5
-            weight.mul_(1 - rate * _DECAY).sub_(direction.reshape(weight.shape), alpha=rate * size)
-            weight.grad = None
-        self._adam.param_groups[0]["lr"] = _ADAM_RATE * rate_share
-        self._adam.step()
-        self._adam.zero_grad()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"momenta": self._momenta, "adam": self._adam.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for momentum, saved in zip(self._momenta, state["momenta"], strict=True):
-            momentum.copy_(saved)
-        self._adam.load_state_dict(state["adam"])
+            size = 0.2 * max(direction.shape) ** 0.5  # that which AdamW's step would have
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.sub_(direction.reshape(weight.shape), alpha=group["lr"] * size)
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

@@ -1,138 +1,105 @@
-"""`sortline train`: teacher, pruning, distillation, export."""
+"""`sortline train`: teacher, pruning, distillation, export and report."""
 
-import hashlib
-import json
-from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
-
-import numpy as np
-import torch
+from typing import Any, Literal
 
 from sortline_hardware.errors import InputError
-from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detector
-from sortline_service.vision.architecture import Architecture
-from sortline_service.vision.detector import size_of
-from sortline_service.vision.model_file import Manifest, Model
-from sortline_service.vision.preparation import input_size, shrink
-from sortline_service.vision.yolov5 import YoloV5
-from sortline_training.collage import Collages, Labelled, Variation
+from sortline_service.vision.model_file import BUNDLED, Manifest, Model
+from sortline_training import team
+from sortline_training.collage import Variation
 from sortline_training.datasets import Dataset, Example
-from sortline_training.evaluation import choose_thresholds, observe, score
-from sortline_training.export import export, quantise
-from sortline_training.fitting import Stage, fit
-from sortline_training.pruning import prune
+from sortline_training.evaluation import Observation, choose_thresholds, observe_all, score
+from sortline_training.export import quantise
+from sortline_training.material import Material, Report, prepare_material
+from sortline_training.methods import METHODS
+from sortline_training.report import Candidate, write_report
+from sortline_training.school import Budget, Graduate, School
 
-_PARAMETER_SHARE = 0.15
-_TEACHER_TIME_SHARE = 0.2
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
-_FEWEST_PICTURES, _MOST_PICTURE_BYTES = 10, 8 * 2**30
-_CALIBRATION_PICTURES = 200
+_SHORT_MINUTES = 30  # a smaller budget is too little for a teacher
+_CALIBRATION_PICTURES = 100
 _QUANTISING_MAY_LOSE = 0.005  # of mAP
-
-Report: TypeAlias = Callable[[str, float, str], None]  # stage, share done, remark
+# What reading, export and scoring take on a small PC. A guess, but the same one when a run resumes.
+_FIXED_S, _READ_S, _SCORE_S = 35, 0.005, 0.025
 
 
 @dataclass(frozen=True)
 class Options:
     minutes: float
+    method: str
+    start: Literal["auto", "teacher", "bundled"]
     seed: int
     long_side: int
     variation: Variation
 
 
-def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Manifest:
-    examples = dataset.examples("train")
-    if len(examples) < _FEWEST_PICTURES:
-        raise InputError(f"{dataset.path}: has {len(examples)} training pictures, and needs {_FEWEST_PICTURES}")
-    examples = [examples[index] for index in np.random.default_rng(options.seed).permutation(len(examples))]
-    cut = min(round(len(examples) * _HELD_OUT_SHARE), _MOST_HELD_OUT)
-    held_out, learnt = examples[:cut], examples[cut:]
-    sizes, channels = _survey(examples, report)
-    size = input_size(*sizes.most_common(1)[0][0], options.long_side)
-    if len(learnt) * size[0] * size[1] * channels > _MOST_PICTURE_BYTES:
-        raise InputError(f"{dataset.path}: the shrunk pictures would take over 8 GB of memory; use fewer")
-    work = _work_folder(out, dataset, examples, options)
-    collages = Collages([_load(example, size, channels) for example in learnt], size, options.variation)
-
-    def stage(name: str, time_share: float) -> Stage:
-        budget_s = options.minutes * 60 * time_share
-        checkpoint = work / f"{name}.pt"
-        return Stage(budget_s, checkpoint, options.seed, lambda s: report(name, s.spent_s / budget_s, s.summary()))
-
-    torch.manual_seed(options.seed)
-    teacher = YoloV5(
-        Architecture(type_count=len(dataset.types), channels=channels, activation="relu", boxes_per_cell=1)
-    )
-    teacher_run = fit(teacher, collages, stage("teacher", _TEACHER_TIME_SHARE))
-    student = prune(teacher, _PARAMETER_SHARE)
-    student_run = fit(student, collages, stage("student", 1 - _TEACHER_TIME_SHARE), teacher)
-
-    report("export", 0, "")
-    lineage: dict[str, Any] = {
-        "dataset": dataset.path.resolve().parent.name,
-        "pictures": len(learnt),
+def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Manifest | None:
+    """Writes the model, and its report beside it. Under torchrun only the leader does, and gives a manifest."""
+    if options.start == "bundled" and options.method != "default":
+        raise InputError(f"the bundled student belongs to the default method, not to {options.method}")
+    with team.joined():
+        material = prepare_material(dataset, options.long_side, options.variation, out.with_suffix(".work"), report)
+        school = School(material, options.seed, report)
+        teacher, student = _educate(school, material, options)
+    if team.rank():
+        return None
+    lineage = {
+        "dataset": (dataset.path if dataset.path.is_dir() else dataset.path.parent).resolve().name,
+        "pictures": len(material.learnt),
         "options": asdict(options),
-        "teacher": {"architecture": teacher.plan.name, "parameters": teacher.parameter_count(), **asdict(teacher_run)},
-        "student": asdict(student_run),
+        "student": student.facts(),
+        **({"teacher": teacher.facts()} if teacher else {"started_from": Model.read(BUNDLED).digest()}),
     }
-    manifest = Manifest(
-        architecture=student.plan,
-        types=dataset.types,
-        input_size=size,
-        picture_size=next(iter(sizes)) if len(sizes) == 1 else None,
-        parameters=student.parameter_count(),
-        precision="float32",
-        lineage=lineage,
-    )
-    model = _tune(export(student, manifest), held_out, [example.path for example in learnt[:_CALIBRATION_PICTURES]])
+    model = _tune(school.export(student, lineage), material, report)
+    model.write(out)  # before the report, which can fail without costing the model
+
+    def candidate(role: str, graduate: Graduate, exported: Model) -> Candidate:
+        observations = _observe(exported, material.val, f"scoring the {role}", report)
+        return Candidate(role, exported, graduate.standing, observations)
+
+    candidates = [candidate("student", student, model)]
+    manifest = model.manifest
+    measured = manifest.measured | {"val": score(candidates[0].observations, manifest.thresholds)}
+    model = replace(model, manifest=manifest.model_copy(update={"measured": measured}))
     model.write(out)
-    report("export", 1, "")
+    if teacher:
+        candidates.append(candidate("teacher", teacher, school.export(teacher)))
+    write_report(out.with_suffix(".html"), out.name, material, candidates)
     return model.manifest
 
 
-def _survey(examples: Sequence[Example], report: Report) -> tuple[Counter[tuple[int, int]], Literal[1, 3]]:
-    """Reads every picture before any time is spent. Gives their sizes, and 3 if any is in colour."""
-    sizes: Counter[tuple[int, int]] = Counter()
-    colour = False
-    for number, example in enumerate(examples, 1):
-        picture = read_picture(example.path)
-        sizes[size_of(picture)] += 1
-        colour = colour or (picture.ndim == 3 and bool(np.ptp(picture[::8, ::8], axis=2).max() > 8))
-        report("pictures", number / len(examples), "")
-    return sizes, 3 if colour else 1
+def _educate(school: School, material: Material, options: Options) -> tuple[Graduate | None, Graduate]:
+    scored = 2 * len(material.held_out) + len(material.val)
+    other_s = _FIXED_S + _READ_S * len(material.dataset.examples) + _SCORE_S * scored
+    seconds = max(options.minutes * 60 - other_s, options.minutes * 30)
+    is_short = options.method == "default" and options.minutes < _SHORT_MINUTES
+    if options.start == "bundled" or (options.start == "auto" and is_short):
+        return None, school.bundled_student(Budget(seconds))
+    method = METHODS[options.method]
+    teacher = school.teacher(method.schooling, Budget(seconds * method.teacher_time_share))
+    # Time that the teacher did not need, because it reached its epochs, goes to the student.
+    left_s = max(seconds - teacher.standing.spent_s, seconds * (1 - method.teacher_time_share))
+    return teacher, school.student(teacher, method, Budget(left_s))
 
 
-def _load(example: Example, size: tuple[int, int], channels: int) -> Labelled:
-    picture = shrink(read_picture(example.path), *size, channels)
-    return Labelled(picture, example.labels * np.array([1, *size_of(picture) * 2], np.float32))
+def _observe(model: Model, examples: list[Example], stage: str, report: Report) -> list[Observation]:
+    return observe_all(Detector.of(model), examples, model.manifest.types, lambda share: report(stage, share, ""))
 
 
-def _work_folder(out: Path, dataset: Dataset, examples: Sequence[Example], options: Options) -> Path:
-    """Checkpoints lie beside the model, apart for each dataset and options, so only the same run resumes."""
-    digest = hashlib.sha256(json.dumps([dataset.types, asdict(options)]).encode())
-    for example in examples:
-        digest.update(hashlib.sha256(example.path.read_bytes()).digest() + example.labels.tobytes())
-    folder = out.with_suffix(".work") / digest.hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def _tune(model: Model, held_out: Sequence[Example], calibration: Sequence[Path]) -> Model:
+def _tune(exact: Model, material: Material, report: Report) -> Model:
     """Keeps 8 bits if accuracy holds, and sets the thresholds for the graph that is kept."""
-
-    def measured(candidate: Model) -> tuple[Model, dict[str, Any]]:
-        detector = Detector.of(candidate)
-        observations = [observe(detector, example, candidate.manifest.types) for example in held_out]
-        thresholds = choose_thresholds(observations)
-        manifest = candidate.manifest.model_copy(update={"thresholds": thresholds})
-        return replace(candidate, manifest=manifest), score(observations, thresholds)
-
-    (exact, exact_score), (small, small_score) = measured(model), measured(quantise(model, calibration))
-    holds = all(exact_score[key] - small_score[key] < _QUANTISING_MAY_LOSE for key in ("map50", "map50_95"))
+    report("quantising", 0, "")
+    small = quantise(exact, [example.path for example in material.learnt[:_CALIBRATION_PICTURES]])
+    report("quantising", 1, "")
+    scores: dict[str, Any] = {}
+    thresholds = {}
+    for model in (exact, small):
+        precision = model.manifest.precision
+        observations = _observe(model, material.held_out, f"checking {precision}", report)
+        thresholds[precision] = choose_thresholds(observations)
+        scores[precision] = score(observations, thresholds[precision])
+    holds = all(scores["float32"][key] - scores["int8"][key] < _QUANTISING_MAY_LOSE for key in ("map50", "map50_95"))
     kept = small if holds else exact
-    scores = {"held_out": {"float32": exact_score, "int8": small_score}}
-    return replace(kept, manifest=kept.manifest.model_copy(update={"measured": scores}))
+    changes = {"thresholds": thresholds[kept.manifest.precision], "measured": {"held_out": scores}}
+    return replace(kept, manifest=kept.manifest.model_copy(update=changes))

@@ -14,7 +14,7 @@ from harvesters.core import Callback, Harvester
 
 from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.cameras.genicam_nodes import configure
-from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing, ids_between
+from sortline_hardware.cameras.pairing import Frame, Pairing, ids_between
 from sortline_hardware.cameras.pixels import PixelFormat
 from sortline_hardware.cameras.settings import GenicamSettings
 from sortline_hardware.errors import DeviceError
@@ -23,6 +23,10 @@ from sortline_hardware.pictures import Picture
 _BUFFERS = 8
 _POLL_S = 0.0001
 _PROBE_EVERY_S = 0.5
+
+
+class _OutOfStepError(MissedPictureError):
+    """A frame may still be on its way for an earlier trigger. Only a restart of the stream clears that."""
 
 
 class _Incomplete(Callback):  # type: ignore[misc]
@@ -85,7 +89,7 @@ class GenicamCamera:
     def idle(self) -> None:
         with self._guard():
             self._collect()
-            if time.monotonic() - self._probed_s > _PROBE_EVERY_S:
+            if time.perf_counter() - self._probed_s > _PROBE_EVERY_S:
                 self._probe()
 
     def grab(self, shot: Shot) -> Picture:
@@ -94,7 +98,7 @@ class GenicamCamera:
                 return self._paired(shot) if self._settings.trigger == "hardware" else self._taken_now(shot)
             except MissedPictureError as error:
                 self._probe()
-                if isinstance(error, OutOfStepError):
+                if isinstance(error, _OutOfStepError):
                     self._restart()
                 raise MissedPictureError(f"{self.name}: {error}") from error
 
@@ -127,37 +131,37 @@ class GenicamCamera:
     def _restart(self) -> None:
         self._acquirer.stop()
         self._acquirer.start()
-        self._pairing.reset()
+        self._pairing.reset(time.perf_counter())
         self._last_id = None
 
     def _probe(self) -> None:
         """An unplugged camera only sends no frames. Reading a node past the cache raises."""
-        self._probed_s = time.monotonic()
+        self._probed_s = time.perf_counter()
         self._nodes.Width.get_value(False, True)
 
     def _paired(self, shot: Shot) -> Picture:
         while True:
             self._collect()
-            if (picture := self._pairing.claim(shot, time.monotonic())) is not None:
+            if (picture := self._pairing.claim(shot, time.perf_counter())) is not None:
                 return picture
             time.sleep(_POLL_S)
 
     def _taken_now(self, shot: Shot) -> Picture:
         self._collect()
         software = self._settings.trigger == "software"
-        if (asked_s := time.monotonic()) > min(shot.at_s + self._slack_s, shot.next_at_s):
+        if (asked_s := time.perf_counter()) > min(shot.at_s + self._slack_s, shot.next_at_s):
             raise MissedPictureError("the part had moved on before the camera was free")
         if software:
             self._nodes.TriggerSoftware.execute()
         while not (frame := self._fetch(decode=True)):
-            if time.monotonic() > asked_s + self._timeout_s:
-                raise (OutOfStepError if software else MissedPictureError)("no frame came")
+            if time.perf_counter() > asked_s + self._timeout_s:
+                raise (_OutOfStepError if software else MissedPictureError)("no frame came")
             time.sleep(_POLL_S)
         last_id, self._last_id = self._last_id, frame.id
         if frame.id is None or frame.picture is None:
             raise MissedPictureError("the frame came incomplete")
         if software and last_id is not None and ids_between(last_id, frame.id):
-            raise OutOfStepError(f"frame {frame.id} followed frame {last_id}")
+            raise _OutOfStepError(f"frame {frame.id} followed frame {last_id}")
         if not software and frame.at_s > shot.next_at_s:
             raise MissedPictureError("no frame came before the next part")
         return frame.picture
@@ -177,7 +181,7 @@ class GenicamCamera:
     def _fetch(self, *, decode: bool) -> Frame | None:
         self._incomplete.seen = False
         buffer = self._acquirer.try_fetch(timeout=2e-5, is_raw=True)  # 0 would wait for ever
-        at_s = time.monotonic()
+        at_s = time.perf_counter()
         if buffer is None:
             return Frame(None, at_s, None) if self._incomplete.seen else None
         try:

@@ -44,8 +44,7 @@ class OpenCvCamera:
     idle_s = 0.0  # `idle` waits for the next frame itself
 
     def __init__(self, settings: OpenCvSettings):
-        # The name is shown and logged, and an RTSP address often holds a password.
-        self.name = "camera " + re.sub(r"(?<=://)(?:.*@)?([^/?]*).*", r"\1", str(settings.source))
+        self.name = f"camera {_without_secrets(str(settings.source))}"
         self.counts: dict[str, int] = {}
         self._settings = settings
         self._capture = cv2.VideoCapture()
@@ -73,9 +72,9 @@ class OpenCvCamera:
             if (self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)) != size:
                 raise DeviceError(f"{self.name}: does not offer the size {size[0]} x {size[1]}")
         self._pace = Pace()
-        give_up_s = time.monotonic() + _OPEN_MS / 1000
+        give_up_s = time.perf_counter() + _OPEN_MS / 1000
         while self._advance() == -math.inf:
-            if time.monotonic() > give_up_s:
+            if time.perf_counter() > give_up_s:
                 raise DeviceError(f"{self.name}: sends no steady stream of frames")
 
     def close(self) -> None:
@@ -90,7 +89,7 @@ class OpenCvCamera:
         while True:
             fresh = self._advance() >= earliest_s
             # After the next trigger, the picture may show the next part.
-            if time.monotonic() > min(earliest_s + self._settings.timeout_ms / 1000, shot.next_at_s + latency_s):
+            if time.perf_counter() > min(earliest_s + self._settings.timeout_ms / 1000, shot.next_at_s + latency_s):
                 raise MissedPictureError(f"{self.name}: no fresh frame came in time")
             if fresh:
                 decoded, frame = self._capture.retrieve()
@@ -101,4 +100,12 @@ class OpenCvCamera:
     def _advance(self) -> float:
         if not self._capture.grab():
             raise DeviceError(f"{self.name}: the stream has stopped")
-        return self._pace.taken_after(time.monotonic())
+        return self._pace.taken_after(time.perf_counter())
+
+
+def _without_secrets(source: str) -> str:
+    """The name is shown and logged, and an address often holds a password, before its host or after."""
+    if not re.search("[:@?=]", source):
+        return source
+    host = re.match(r"(?:\w+://)?(?:[^/?]*@)?([\w.-]+(?::\d+)?)(?:/[^@]*|\?[^@]*)?$", source)
+    return host[1] if host else "on the network"

@@ -6,8 +6,9 @@ from sortline_hardware.keeper import Device
 
 
 class Trigger(NamedTuple):
-    at_s: float  # on the monotonic clock; where in doubt, the earliest that it can have been
+    at_s: float  # on perf_counter, as monotonic is coarse on Windows; if in doubt, the earliest possible
     number: int | None = None  # the board's own, if it sends one
+    on_time: bool = True  # False if it waited unread, so that its time is only a bound
 
 
 class Controller(Device, Protocol):

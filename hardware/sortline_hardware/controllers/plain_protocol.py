@@ -33,7 +33,7 @@ class TriggerReader:
                 self._counts["noise"] += 1
             if not match:
                 continue
-            trigger = Trigger(at_s, int(match[2]) if match[2] else None)
+            trigger = Trigger(at_s, int(match[2]) if match[2] else None, not backlog)
             # A board that gives a new number waits for an answer to it.
             if not backlog and trigger.number == self._last.number and at_s - self._last.at_s < self._debounce_s:
                 self._counts["bounces"] += 1

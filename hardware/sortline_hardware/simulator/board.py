@@ -25,8 +25,8 @@ class Board:
     def run(self, feeding: Callable[[], bool], closing: threading.Event) -> None:
         """Runs the belt until its parts are in their bins, or until `closing` is set."""
         while not closing.is_set() and not self._belt.finished:
-            self._listen(min(max(self._belt.next_part_s - time.monotonic(), 0), _LONGEST_WAIT_S))
-            number = self._belt.advance(time.monotonic(), feeding=bool(self._link) and feeding())
+            self._listen(min(max(self._belt.next_part_s - time.perf_counter(), 0), _LONGEST_WAIT_S))
+            number = self._belt.advance(time.perf_counter(), feeding=bool(self._link) and feeding())
             if number and self._link:
                 with suppress(OSError):  # `_listen` notices
                     self._link.sendall(f"{TRIGGER} {number}\n".encode())
@@ -52,4 +52,4 @@ class Board:
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
             if match := re.fullmatch(rb"SORT (\d+) (\d+)", line):
-                self._belt.command(int(match[1]), int(match[2]), time.monotonic())
+                self._belt.command(int(match[1]), int(match[2]), time.perf_counter())

@@ -1,5 +1,6 @@
 """Drives the tracker. The controller's and the camera's threads feed one queue, and this loop empties it."""
 
+import itertools
 import logging
 import queue
 import time
@@ -44,10 +45,9 @@ class Line:
         self._detector, self._outbox = detector, outbox
         self._events: queue.Queue[Callable[[], None]] = queue.Queue(_MOST_EVENTS)
         self._link = Keeper(self._controller, self._read_triggers, lambda: self._events.put(self._on_link_lost))
-        self._station = Station(
-            camera, lambda part, picture: self._events.put(partial(self._on_picture, part, picture))
-        )
-        self._tracker = Tracker(setup.first_id, routes, setup.config.controller.deadline_ms / 1000)
+        self._station = Station(camera, self._deliver)
+        self._tracker = Tracker(routes, setup.config.controller.deadline_ms / 1000)
+        self._ids = itertools.count(setup.first_id)
         self._journal = JournalWriter(setup.journal)
         self._unrecorded: dict[int, Record] = {}
         self._alarms = Alarms(detector.manifest.picture_size)
@@ -72,11 +72,11 @@ class Line:
 
     def run(self) -> None:
         while not (self._exiting and self._events.empty()):
-            wait_s = min(self._tracker.next_due_s(), self._snapshot_s) - time.monotonic()
+            wait_s = min(self._tracker.next_due_s(), self._snapshot_s) - time.perf_counter()
             with suppress(queue.Empty):
                 self._events.get(timeout=max(wait_s, 0))()
             self._send_due()
-            if time.monotonic() >= self._snapshot_s:
+            if time.perf_counter() >= self._snapshot_s:
                 self._catch_up()
                 self._report()
 
@@ -86,18 +86,23 @@ class Line:
         self._journal.close()
 
     def _read_triggers(self) -> None:
+        """On the controller's thread, so that the camera never waits for the loop."""
         for trigger in self._controller.read():
-            self._events.put(partial(self._on_trigger, trigger))
+            part_id = next(self._ids)
+            self._events.put(partial(self._on_trigger, part_id, trigger))
+            # Also while stopped, so that the camera's frames and the triggers stay in step.
+            if not self._station.request(part_id, trigger):
+                self._deliver(part_id, None)
 
-    def _on_trigger(self, trigger: Trigger) -> None:
-        part = self._tracker.add(trigger, time.time() - (time.monotonic() - trigger.at_s), running=self._running)
-        # Also while stopped, so that the camera's frames and the triggers stay in step.
-        if not self._station.request(part.record.id, trigger) and part.record.gate is None:
-            part.recheck(Reason.NO_PICTURE)
-        self._record(part.record)
+    def _deliver(self, part_id: int, picture: Picture | None) -> None:
+        self._events.put(partial(self._on_picture, part_id, picture))
+
+    def _on_trigger(self, part_id: int, trigger: Trigger) -> None:
+        wall_s = time.time() - (time.perf_counter() - trigger.at_s)
+        self._record(self._tracker.add(part_id, trigger, wall_s, running=self._running).record)
 
     def _on_picture(self, part_id: int, picture: Picture | None) -> None:
-        part = self._tracker.undecided(part_id, time.monotonic())
+        part = self._tracker.undecided(part_id, time.perf_counter())
         if not part:
             return
         if picture is None:
@@ -111,7 +116,7 @@ class Line:
             return
         self._alarms.frame_size = size = size_of(picture)
         part.record.detections, part.record.model = found, self._detector.name
-        self._tracker.decide(part, judge(found, size, self._detector.manifest.thresholds), time.monotonic())
+        self._tracker.decide(part, judge(found, size, self._detector.manifest.thresholds), time.perf_counter())
         self._send_due()
         if part.record.outcome is Outcome.IN_FLIGHT:  # it waits for its gate's delay
             self._record(part.record)
@@ -120,9 +125,6 @@ class Line:
     def _on_link_lost(self) -> None:
         """A board that comes back may have restarted, and would take old commands for new parts."""
         self._tracker.recheck_all(Reason.LINK_LOST)
-        for part in self._tracker.due(time.monotonic()):
-            self._record(part.record)
-            self._alarms.count(part.record)
 
     def _on_order(self, order: Order) -> None:
         self._catch_up()
@@ -138,7 +140,7 @@ class Line:
         self._last_order, self._snapshot_s = order.number, 0
 
     def _send_due(self) -> None:
-        for part in self._tracker.due(time.monotonic()):
+        for part in self._tracker.due(time.perf_counter()):
             self._send(part)
             self._alarms.count(part.record)
 
@@ -146,7 +148,7 @@ class Line:
         """No gate fires for a part whose record would not outlive this process."""
         record = part.record
         recorded = self._record(record)
-        if record.gate and (not recorded or time.monotonic() > part.latest_s):
+        if record.gate and (not recorded or time.perf_counter() > part.latest_s):
             part.recheck(Reason.TOO_LATE if recorded else Reason.NOT_RECORDED)
             self._record(record)
         outcome, reason = Outcome.SORTED, Reason.IDENTIFIED
@@ -178,7 +180,7 @@ class Line:
             pass
 
     def _report(self) -> None:
-        self._snapshot_s = time.monotonic() + _SNAPSHOT_EVERY_S
+        self._snapshot_s = time.perf_counter() + _SNAPSHOT_EVERY_S
         devices = {"controller": self._link.health(), "camera": self._station.health()}
         state = State.RUNNING if self._running else State.STOPPED
         alarms, skipped = self._alarms.active(devices), self._outbox.skipped_pictures

@@ -43,7 +43,7 @@ class Outbox:
                 self._news.notify()
 
     def _picture_is_due(self) -> bool:
-        return self._picture is not None and time.monotonic() >= self._next_picture_s
+        return self._picture is not None and time.perf_counter() >= self._next_picture_s
 
     def _run(self) -> None:
         with suppress(OSError):  # the daemon is gone, and the loop is ending
@@ -54,7 +54,7 @@ class Outbox:
                     shown = None
                     if self._picture_is_due():
                         shown, self._picture = self._picture, None
-                        self._next_picture_s = time.monotonic() + _PICTURE_EVERY_S
+                        self._next_picture_s = time.perf_counter() + _PICTURE_EVERY_S
                 if snapshot:
                     self._send(snapshot)
                 if shown:

@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import queue
 import signal
 import sys
 import threading
 from contextlib import closing, suppress
+from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 
 from sortline_hardware.controllers.plain import PlainController
@@ -24,7 +26,7 @@ def run(setup: Setup, daemon: Connection) -> None:
     # Ctrl-C and a service manager signal every process. This one waits for the daemon's order.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    logging.basicConfig(format=LOG_FORMAT)
+    _log_without_waiting()
     logging.getLogger("sortline_hardware").setLevel(logging.INFO)
     sys.setswitchinterval(0.0005)  # a trigger should not wait 5 ms for the GIL
     try:
@@ -38,6 +40,14 @@ def run(setup: Setup, daemon: Connection) -> None:
     except InputError as error:
         with suppress(OSError):
             daemon.send(Failure(str(error)))
+
+
+def _log_without_waiting() -> None:
+    """A console in which someone has selected text takes no output, and must not hold up a part."""
+    records: queue.Queue[logging.LogRecord] = queue.Queue(1000)
+    logging.raiseExceptions = False  # what does not fit in the queue is dropped
+    logging.basicConfig(format=LOG_FORMAT, handlers=[QueueHandler(records)])
+    QueueListener(records, logging.StreamHandler()).start()
 
 
 def _build(setup: Setup, daemon: Connection) -> Line:

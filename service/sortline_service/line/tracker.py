@@ -30,20 +30,18 @@ class Part:
 
 
 class Tracker:
-    def __init__(self, first_id: int, routes: Mapping[str, Gate], deadline_s: float):
-        self._next_id = first_id
+    def __init__(self, routes: Mapping[str, Gate], deadline_s: float):
         self._routes = routes
         self._deadline_s = deadline_s
         self._parts: dict[int, Part] = {}
 
-    def add(self, trigger: Trigger, wall_s: float, *, running: bool) -> Part:
-        part = Part(Record(self._next_id, wall_s, trigger.number), trigger, trigger.at_s + self._deadline_s)
+    def add(self, part_id: int, trigger: Trigger, wall_s: float, *, running: bool) -> Part:
+        part = Part(Record(part_id, wall_s, trigger.number), trigger, trigger.at_s + self._deadline_s)
         if not running:
             part.recheck(Reason.STOPPED)
         elif len(self._parts) >= MOST_IN_FLIGHT:
             part.recheck(Reason.OVERLOAD)
-        self._parts[self._next_id] = part
-        self._next_id += 1
+        self._parts[part_id] = part
         return part
 
     def undecided(self, part_id: int, now_s: float) -> Part | None:
@@ -59,7 +57,7 @@ class Tracker:
         gate = self._routes.get(verdict.best.type) if verdict.best else None
         if verdict.doubt or not gate:
             part.recheck(Reason(verdict.doubt or Reason.NO_GATE))
-        elif now_s > part.latest_s:
+        elif now_s > part.latest_s or (gate.delay_ms and not part.trigger.on_time):
             part.recheck(Reason.TOO_LATE)
         else:
             record.gate, record.reason = gate.number, Reason.IDENTIFIED

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,10 @@ from sortline_service.store.tables import parts, runs, tallies
 SKIPPED_IDS = 10_000
 _RECORD = TypeAdapter(Record)
 _UPSERT = insert(parts).on_conflict_do_update(
-    index_elements=[parts.c.id], set_={c.name: c for c in insert(parts).excluded if c.name != "id"}
+    index_elements=[parts.c.id],
+    set_={c.name: c for c in insert(parts).excluded if c.name != "id"},
+    # After a power cut the journal may be older than the row, and a settled outcome never changes.
+    where=parts.c.outcome == Outcome.IN_FLIGHT,
 )
 
 
@@ -59,16 +62,13 @@ class Store:
     def begin_run(self) -> int:
         """Settles what an earlier line process left behind, and gives the first id for the next."""
         self.end_run()
-        if not self.problem:
-            with self._write(), self._engine.begin() as db:
-                last = db.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
-                first = max((db.scalar(select(func.max(parts.c.id))) or 0) + 1, last.first_part if last else 1)
-                if last and not last.complete:
-                    first += SKIPPED_IDS
-                row = {"started_at": time.time(), "first_part": first, "complete": False}
-                self._run = db.scalar(insert(runs).returning(runs.c.id), row)
-        if self.problem:
-            raise InputError(f"{self._folder}: cannot write the records: {self.problem}")
+        with self._write(), self._engine.begin() as db:
+            last = db.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
+            first: int = max((db.scalar(select(func.max(parts.c.id))) or 0) + 1, last.first_part if last else 1)
+            if last and not last.complete:
+                first += SKIPPED_IDS
+            row = {"started_at": time.time(), "first_part": first, "complete": False}
+            self._run = db.scalar(insert(runs).returning(runs.c.id), row)
         return first
 
     def end_run(self) -> None:
@@ -81,8 +81,8 @@ class Store:
                 db.execute(update(runs).where(runs.c.id == self._run).values(complete=True))
 
     def sync(self) -> None:
-        """On a failure the entries stay in the journal for the next try."""
-        with self._write():
+        """A failure shows in `problem`, and the entries stay in the journal for the next try."""
+        with suppress(InputError), self._write():
             self._reader.drain(self._upsert)
 
     def counts(self) -> Counts:
@@ -114,8 +114,8 @@ class Store:
                 yield
             except (DBAPIError, OSError) as error:
                 self.problem = str(getattr(error, "orig", error))
-            else:
-                self.problem = None
+                raise InputError(f"{self._folder}: cannot write the records: {self.problem}") from error
+            self.problem = None
 
     def _upsert(self, records: list[Record]) -> None:
         latest = {record.id: vars(record) for record in records}

@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 STRIDES = (8, 16, 32)
+# YOLOv5's published anchors for each stride: width and height in input pixels.
+ANCHORS = (((10, 13), (16, 30), (33, 23)), ((30, 61), (62, 45), (59, 119)), ((116, 90), (156, 198), (373, 326)))
+STRIDES_PER_UNIT = 4  # a box column of 1 puts that side this many cells from the cell's centre
 
 # The columns of one output row. Confidence and types are logits.
 BOX, CONFIDENCE, TYPES = slice(0, 4), 4, slice(5, None)

@@ -37,7 +37,7 @@ class Detector:
         self.name = ""  # the file's, and a digest of its contents
         self.manifest = manifest
         self.runtime = runtime
-        self._grid = Grid.of(*manifest.input_size)
+        self._grid = Grid.of(*manifest.input_size, manifest.architecture.boxes_per_cell)
         self._lock = threading.Lock()
 
     @classmethod
@@ -105,7 +105,7 @@ def has_gpu() -> bool:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    if not importlib.util.find_spec("torch"):
+    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
         return False
     import torch
 

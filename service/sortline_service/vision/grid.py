@@ -5,12 +5,10 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sortline_service.vision.architecture import STRIDES
+from sortline_service.vision.architecture import STRIDES, STRIDES_PER_UNIT
 
 Floats: TypeAlias = NDArray[np.float32]
 Array = TypeVar("Array", bound=Any)  # numpy on the line, torch in training
-
-_STRIDES_PER_UNIT = 4  # an output of 1 puts a side this many cells from the cell's centre
 
 
 class Grid(NamedTuple):
@@ -18,12 +16,14 @@ class Grid(NamedTuple):
     reaches: Floats  # rows x 4, signed input pixels for an output of 1
 
     @classmethod
-    def of(cls, width: int, height: int) -> "Grid":
+    def of(cls, width: int, height: int, boxes_per_cell: int = 1) -> "Grid":
         centres, reaches = [], []
         for stride in STRIDES:
-            y, x = (np.mgrid[: height // stride, : width // stride].reshape(2, -1) + 0.5) * stride
+            y, x = (
+                np.mgrid[: height // stride, : width // stride].reshape(2, -1).repeat(boxes_per_cell, 1) + 0.5
+            ) * stride
             centres.append(np.stack([x, y, x, y], 1))
-            reaches.append(np.tile(np.array([-1, -1, 1, 1]) * stride * _STRIDES_PER_UNIT, (len(x), 1)))
+            reaches.append(np.tile(np.array([-1, -1, 1, 1]) * stride * STRIDES_PER_UNIT, (len(x), 1)))
         return cls(np.concatenate(centres, dtype=np.float32), np.concatenate(reaches, dtype=np.float32))
 
 

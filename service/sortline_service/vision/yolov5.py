@@ -9,12 +9,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from sortline_service.vision.architecture import BOX, CONFIDENCE, STRIDES, Architecture
+from sortline_service.vision.architecture import (
+    ANCHORS,
+    BOX,
+    CONFIDENCE,
+    STRIDES,
+    STRIDES_PER_UNIT,
+    TYPES,
+    Architecture,
+)
 
 
 class Output(NamedTuple):
     rows: Tensor  # batch x boxes x (4 + 1 + types), the finest stride first
     stages: list[Tensor]  # the backbone's maps at each stride
+    necks: list[Tensor]  # the maps that the head reads
 
 
 class Conv(nn.Module):
@@ -76,6 +85,21 @@ class Sppf(nn.Module):
         return out
 
 
+class Anchors(nn.Module):
+    """Restates the published head's boxes as distances to the sides, so that all rows decode alike."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.in_cells = nn.Buffer(torch.tensor(ANCHORS) / torch.tensor(STRIDES)[:, None, None], persistent=False)
+
+    def forward(self, rows: Tensor, level: int) -> Tensor:
+        cells = torch.unflatten(rows, 1, (-1, 3))
+        shift, growth = (2 * cells[..., BOX].sigmoid()).chunk(2, -1)
+        shift, half = shift - 1, growth * growth * self.in_cells[level] / 2
+        sides = torch.cat([half - shift, half + shift], -1) / STRIDES_PER_UNIT
+        return torch.cat([sides, cells[..., CONFIDENCE:]], -1).flatten(1, 2)
+
+
 class YoloV5(nn.Module):
     """Takes pictures as batch x channels x height x width, from 0 to 1. Layers are named by stride."""
 
@@ -103,6 +127,7 @@ class YoloV5(nn.Module):
         self.back32 = Conv(plan, "back32", self.out16.width, 8 * unit, 3, 2)
         self.out32 = C3(plan, "out32", self.back32.width + self.side32.width, 16 * unit, shortcut=False)
 
+        self.anchors = Anchors() if plan.boxes_per_cell == 3 else None
         self.columns = 5 + plan.type_count
         outs = (self.out8, self.out16, self.out32)
         self.heads = nn.ModuleList(self._head(out.width, stride) for out, stride in zip(outs, STRIDES, strict=True))
@@ -110,7 +135,10 @@ class YoloV5(nn.Module):
     def _head(self, inputs: int, stride: int) -> nn.Conv2d:
         head = nn.Conv2d(inputs, self.plan.boxes_per_cell * self.columns, 1)
         bias = torch.zeros(self.plan.boxes_per_cell, self.columns)
-        bias[:, BOX] = 1
+        if self.anchors:
+            bias[:, TYPES] = math.log(0.6 / (self.plan.type_count - 0.99))
+        else:
+            bias[:, BOX] = 1
         bias[:, CONFIDENCE] = math.log(8 / (320 / stride) ** 2)  # few cells hold a part
         head.bias = nn.Parameter(bias.flatten())
         nn.init.normal_(head.weight, std=0.01)
@@ -127,7 +155,9 @@ class YoloV5(nn.Module):
         out32 = self.out32(torch.cat([self.back32(out16), side32], 1))
         maps = [head(out) for head, out in zip(self.heads, (out8, out16, out32), strict=True)]
         rows = [level.permute(0, 2, 3, 1).reshape(x.shape[0], -1, self.columns) for level in maps]
-        return Output(torch.cat(rows, 1), [stage8, stage16, stage32])
+        if self.anchors:
+            rows = [self.anchors(level, index) for index, level in enumerate(rows)]
+        return Output(torch.cat(rows, 1), [stage8, stage16, stage32], [out8, out16, out32])
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())

@@ -17,9 +17,9 @@ _TRIES_A_MINUTE = 20
 
 
 class _Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SORTLINE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="SORTLINE_")
 
-    token: SecretStr | None = None
+    token: SecretStr = SecretStr("")
 
 
 class TooManyTriesError(Exception):
@@ -34,9 +34,9 @@ class Access:
         self._path = folder / "token.sha256"
         self._keys: set[str] = set()
         self._sign_ins: deque[str] = deque(maxlen=_MOST_SIGN_INS)
-        self._failures: deque[tuple[float, str]] = deque(maxlen=50 * _TRIES_A_MINUTE)
-        if given := _Environment().token:
-            self._token = _digest(given.get_secret_value())
+        self._failures: deque[tuple[float, str, str]] = deque(maxlen=50 * _TRIES_A_MINUTE)
+        if given := _Environment().token.get_secret_value().strip():
+            self._token = _digest(given)
         elif self._path.exists():
             self._token = self._path.read_text("ascii", "ignore").strip()
         else:
@@ -54,11 +54,14 @@ class Access:
 
     def is_token(self, token: str, caller: str) -> bool:
         since_s = time.monotonic() - 60
-        if sum(at_s > since_s and who == caller for at_s, who in list(self._failures)) >= _TRIES_A_MINUTE:
+        # Counted once each, so that a script with an old token locks nobody out.
+        wrong = {tried for at_s, who, tried in list(self._failures) if at_s > since_s and who == caller}
+        if len(wrong) >= _TRIES_A_MINUTE:
             raise TooManyTriesError
-        right = hmac.compare_digest(_digest(token), self._token)
-        if not right:
-            self._failures.append((time.monotonic(), caller))
+        digest = _digest(token)
+        right = hmac.compare_digest(digest, self._token)
+        if not right and digest not in wrong:
+            self._failures.append((time.monotonic(), caller, digest))
         return right
 
     def sign_in(self, secret: str, caller: str) -> str | None:

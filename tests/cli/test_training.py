@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import pytest
+import torch
+
+from rigs.line import COMMAND, wait_for
+from sortline_hardware.pictures import read_picture
+from sortline_service.vision import Detector
+from sortline_service.vision.model_file import Model
+from sortline_service.vision.torch_runtime import TorchRuntime
+
+SMALL = ["--size", "128"]
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path, method):
+    out = tmp_path / "new.sortline"
+    arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--method", method, "--start", "teacher", *SMALL]
+    with subprocess.Popen([*COMMAND, *arguments]) as first:
+        (teacher,) = wait_for(lambda: list(tmp_path.glob("new.work/*/teacher-*.pt")), 120)
+        first.kill()
+    written = teacher.stat().st_mtime_ns
+    assert not out.exists()
+    summary = json.loads(sortline(*arguments, "--json"))
+    assert teacher.stat().st_mtime_ns == written
+
+    model = Model.read(out)
+    lineage = model.manifest.lineage
+    assert model.manifest.input_size == (128, 96)
+    assert summary["parameters"] <= 0.15 * lineage["teacher"]["parameters"]
+    assert lineage["student"]["taught_steps"] > 0
+    runtimes = [Detector.load(out, "cpu").runtime, TorchRuntime(model, "cpu")]
+    for runtime in runtimes:
+        runtime.canvas[:] = read_picture(tiles / "val" / "images" / "000059.jpg")[::5, ::5, None]
+    assert torch.cosine_similarity(*(torch.tensor(runtime.run()).flatten() for runtime in runtimes), dim=0) > 0.99
+    assert "Teacher" in out.with_suffix(".html").read_text("utf-8")
+
+
+def test_a_short_run_under_torchrun_starts_from_the_bundled_student_and_reports(tiles, tmp_path):
+    names = ["<script>", "磁瓦", *"CDEFGHIJ"]
+    data = tmp_path / "data.yaml"
+    data.write_text(f"train: {tiles / 'train' / 'images'}\nnames: {json.dumps(names, ensure_ascii=False)}", "utf-8")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    arguments = [
+        "-m",
+        "sortline_cli",
+        "train",
+        data,
+        "--out",
+        tmp_path / "a.sortline",
+        "--minutes=0.1",
+        "--json",
+        *SMALL,
+    ]
+    done = subprocess.run([*torchrun, *arguments], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["images"] == 8  # a fifth of the 42, since it names no val split
+
+    lineage = Model.read(tmp_path / "a.sortline").manifest.lineage
+    assert "started_from" in lineage
+    assert lineage["student"]["pictures"] == 2 * (32 if torch.cuda.is_available() else 8) * lineage["student"]["steps"]
+    tags, texts, page = [], [], HTMLParser()
+    page.handle_starttag, page.handle_data = lambda tag, own: tags.append((tag, dict(own))), texts.append
+    page.feed((tmp_path / "a.html").read_text("utf-8"))
+    assert set(names) <= {text.strip() for text in texts}
+    assert not any(tag in ("script", "link") for tag, _ in tags)
+    assert {own["src"][:5] for tag, own in tags if tag == "img"} == {"data:"}
+
+
+def test_studies_write_their_tables_and_share_their_networks(sortline, tiles, tmp_path):
+    arguments = [tiles, "--out", tmp_path, "--epochs", "0.4", "--json", *SMALL]
+    rows = json.loads(sortline("study", "key", *arguments))["rows"]
+    assert [row["name"] for row in rows[:3]] == ["teacher, paper", "control, paper", "paper"]
+    assert rows[1]["parameters"] == rows[2]["parameters"] <= 0.15 * rows[0]["parameters"]
+    assert len(list(tmp_path.glob("networks.work/*/teacher-*.pt"))) == 2
+    assert "| control, default |" in (tmp_path / "key.md").read_text("utf-8")
+    assert read_picture(tmp_path / "key.png").std() > 0
+    assert json.loads(sortline("study", "key", *arguments))["rows"] == rows  # even the times: nothing ran again
+
+
+def test_a_wrong_method_is_named(sortline, tiles):
+    assert "choose one of default, paper" in sortline(
+        "train", tiles, "--out", "a.sortline", "--method", "x", fails=True
+    )

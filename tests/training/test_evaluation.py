@@ -1,0 +1,59 @@
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sortline_service.vision import Detection
+from sortline_service.vision.model_file import Thresholds
+from sortline_training.average_precision import Truth, average_precision
+from sortline_training.evaluation import Observation, choose_thresholds, score
+from sortline_training.report import bounds
+
+
+def observed(truth, named, certainty, x=100, ignored=False):
+    found = [Detection(named, certainty, (x, 100, x + 100, 200), 1, certainty)]
+    return Observation(Path(), (640, 480), [Truth(truth, (100, 100, 200, 200), ignored)], found, found)
+
+
+@pytest.mark.parametrize("more", [[], [observed("A", "A", 1, ignored=True)]])
+def test_scores(more):
+    # For A, a wrong name ranks first and half are found: AP 0.5 x 51/101. For B, one of two is found.
+    pictures = [
+        observed("A", "A", 0.95),
+        observed("B", "A", 0.99),
+        observed("A", "A", 0.5, 300),
+        observed("B", "B", 0.8),
+    ]
+    figures = score(pictures + more, Thresholds())
+    assert figures["map50"] == figures["map50_95"] == pytest.approx(0.75 * 51 / 101, abs=1e-4)
+    assert (figures["precision"], figures["recall"]) == (0.5, 0.5)
+    assert (figures["types"]["B"]["precision"], figures["types"]["B"]["recall"]) == (1, 0.5)
+    assert figures["single_part"] == {"right": 1 + len(more), "wrong": 1, "recheck": 2}
+
+
+def test_cocos_reference_answer(real_data):
+    labels, results = (json.loads(path.read_text()) for path in sorted((real_data / "map").glob("*.json")))
+    pictures = defaultdict(lambda: ([], []))
+    for entry in labels["annotations"] + results:
+        x, y, width, height = entry["bbox"]
+        name, box = str(entry["category_id"]), (x, y, x + width, y + height)
+        if "score" in entry:
+            pictures[entry["image_id"]][1].append(Detection(name, entry["score"], box, 1, 1))
+        else:
+            pictures[entry["image_id"]][0].append(Truth(name, box, bool(entry["iscrowd"])))
+    curves = np.array(list(average_precision([pictures[image] for image in sorted(pictures)]).values()))
+    assert [curves.mean(), curves[:, 0].mean(), curves[:, 5].mean()] == pytest.approx(
+        [0.504581, 0.696973, 0.572982], abs=2e-6
+    )
+
+
+def test_thresholds_give_up_twenty_parts_to_avoid_one_wrong_bin():
+    held_out = [observed("B", "A", 0.96), *[observed("A", "A", 0.96)] * 20, *[observed("A", "A", 0.985)] * 50]
+    assert choose_thresholds(held_out).certainty == 0.98
+
+
+def test_confidence_bounds():
+    assert bounds(0, 100) == pytest.approx((0, 0.037), abs=1e-3)
+    assert bounds(50, 100) == pytest.approx((0.404, 0.596), abs=1e-3)

@@ -1,0 +1,1 @@
+"""What the labels teach, and what a teacher teaches."""

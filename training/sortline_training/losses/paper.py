@@ -1,0 +1,59 @@
+"""The magnet tile paper's lessons: spatial attention at the backbone's stages, and three output losses."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sortline_service.vision.architecture import BOX, CONFIDENCE, TYPES
+from sortline_service.vision.yolov5 import Output
+from sortline_training.losses.lesson import Lesson
+
+OUTPUT_TERMS = ("class", "confidence", "box")
+_ATTENTION_WEIGHT = 4.0
+
+
+class SpatialAttention(Lesson):
+    """Mean squared difference between two maps of how alike each pair of positions is.
+
+    Each position's features have unit length, which gives the loss a scale. There are no learnt
+    projections, since zero weights would minimise it. The positions x positions maps are never
+    built: |A'A - B'B|^2 = |AA'|^2 - 2|AB'|^2 + |BB'|^2.
+    """
+
+    def __init__(self, student: Output, teacher: Output, stages: int = 3):
+        super().__init__(student, teacher)
+        self._stages = stages
+
+    def forward(self, student: Output, teacher: Output) -> Tensor:
+        losses = []
+        for pair in zip(student.stages[: self._stages], teacher.stages, strict=False):
+            a, b = (functional.normalize(maps.flatten(2), dim=1, eps=1e-3) for maps in pair)
+            losses.append((_energy(a, a) - 2 * _energy(a, b) + _energy(b, b)).mean())
+        return _ATTENTION_WEIGHT * torch.stack(losses).sum()
+
+
+def _energy(left: Tensor, right: Tensor) -> Tensor:
+    return (left @ right.transpose(1, 2) / left.shape[2]).square().sum((1, 2))
+
+
+class Outputs(Lesson):
+    """Squared error of class, confidence and box.
+
+    Class and box count as much as the teacher is confident, since its background cells are untrained.
+    """
+
+    def __init__(self, student: Output, teacher: Output, terms: Sequence[str] = OUTPUT_TERMS):
+        super().__init__(student, teacher)
+        self._terms = terms
+
+    def forward(self, student: Output, teacher: Output) -> Tensor:
+        ours, theirs = student.rows, teacher.rows
+        weight = theirs[..., CONFIDENCE].sigmoid()
+        errors = {
+            "class": weight * (ours[..., TYPES].softmax(-1) - theirs[..., TYPES].softmax(-1)).square().sum(-1),
+            "confidence": (ours[..., CONFIDENCE].sigmoid() - weight).square(),
+            "box": weight * (ours[..., BOX] - theirs[..., BOX]).square().sum(-1),
+        }
+        return torch.stack([errors[term].sum() for term in self._terms]).sum() / weight.sum().clamp(min=1)

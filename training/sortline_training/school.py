@@ -1,0 +1,96 @@
+"""Makes teachers and students. Each has one checkpoint, so whatever asks for it again finds it done."""
+
+import hashlib
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import safetensors.torch
+import torch
+
+from sortline_service.vision.model_file import BUNDLED, Manifest, Model
+from sortline_service.vision.yolov5 import YoloV5
+from sortline_training.export import export
+from sortline_training.fitting import Stage, Standing, Teaching, fit
+from sortline_training.material import Material, Report
+from sortline_training.methods import DEFAULT, Method, Schooling
+from sortline_training.pruning import prune
+
+
+class Budget(NamedTuple):
+    """A stage ends with whichever of the two it reaches first."""
+
+    seconds: float = math.inf
+    epochs: float = math.inf
+
+
+@dataclass(frozen=True)
+class Graduate:
+    network: YoloV5
+    standing: Standing
+    name: str  # of its checkpoint
+
+    def facts(self) -> dict[str, Any]:
+        standing = {key: value for key, value in asdict(self.standing).items() if key not in ("curve", "share")}
+        return {"architecture": self.network.plan.name, "parameters": self.network.parameter_count(), **standing}
+
+
+class School:
+    def __init__(self, material: Material, seed: int, report: Report):
+        self._material, self._seed, self._report = material, seed, report
+
+    def teacher(self, schooling: Schooling, budget: Budget) -> Graduate:
+        torch.manual_seed(self._seed)
+        network = YoloV5(schooling.architecture(len(self._material.dataset.types), self._material.channels))
+        return self._fit("teacher", network, schooling, budget)
+
+    def student(self, teacher: Graduate, method: Method, budget: Budget) -> Graduate:
+        torch.manual_seed(self._seed)
+        network = prune(teacher.network, method.parameter_share)
+        teaching = Teaching(teacher.network, method.lessons, method.teacher_stays) if method.lessons else None
+        return self._fit("student", network, method.schooling, budget, teaching, origin=(teacher.name, method))
+
+    def bundled_student(self, budget: Budget) -> Graduate:
+        """The bundled student, with a new head for these types. It needs no teacher of its own."""
+        torch.manual_seed(self._seed)
+        bundled, channels = Model.read(BUNDLED), self._material.channels
+        changes = {"type_count": len(self._material.dataset.types), "channels": channels}
+        network = YoloV5(bundled.manifest.architecture.model_copy(update=changes))
+        weights = safetensors.torch.load(bundled.weights)
+        weights["stem.conv.weight"] = weights["stem.conv.weight"].repeat(1, channels, 1, 1) / channels
+        for name, fresh in network.heads.state_dict(prefix="heads.").items():
+            weights[name] = torch.cat([weights[name][:5].float(), fresh[5:]])  # box and confidence carry over
+        network.load_state_dict(weights)
+        return self._fit("student", network, DEFAULT.schooling, budget, origin=bundled.digest())
+
+    def export(self, graduate: Graduate, lineage: dict[str, Any] | None = None) -> Model:
+        manifest = Manifest(
+            architecture=graduate.network.plan,
+            types=self._material.dataset.types,
+            input_size=self._material.collages.size,
+            picture_size=self._material.picture_size,
+            parameters=graduate.network.parameter_count(),
+            precision="float32",
+            lineage=lineage or {},
+        )
+        return export(graduate.network, manifest)
+
+    def _fit(
+        self,
+        role: str,
+        network: YoloV5,
+        schooling: Schooling,
+        budget: Budget,
+        teaching: Teaching | None = None,
+        origin: object = None,
+    ) -> Graduate:
+        name = f"{role}-{hashlib.sha256(repr((schooling, budget, self._seed, origin)).encode()).hexdigest()[:10]}"
+        stage = Stage(
+            schooling,
+            self._material.work / f"{name}.pt",
+            self._seed,
+            lambda standing: self._report(role, standing.share, standing.summary()),
+            budget.seconds,
+            min(budget.epochs, schooling.most_epochs or math.inf) * len(self._material.learnt),
+        )
+        return Graduate(network, fit(network, self._material.collages, stage, teaching), name)
