@@ -16,7 +16,7 @@ from sortline_hardware.pictures import Picture
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.preparation import PADDING_GREY
 
-_PLAIN_SHARE = 0.1  # of the pictures get nothing pasted
+_PLAIN_SHARE = 0.2  # of the pictures get nothing pasted
 _PASTE_TRIES = 14
 _PLACES_TRIED = 96
 _MARGIN_PX = 12  # the most belt that is cut out with a part

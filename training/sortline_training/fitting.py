@@ -17,6 +17,7 @@ from sortline_training import team
 from sortline_training.collage import Collages
 from sortline_training.losses.aligned import AlignedLoss
 from sortline_training.losses.anchored import AnchoredLoss
+from sortline_training.losses.pooled import PooledTypes
 from sortline_training.methods import LESSONS, Schooling
 from sortline_training.optimiser import optimisers
 
@@ -43,8 +44,9 @@ class Standing:
 
     @property
     def teacher_leads(self) -> bool:
+        """A teacher doubles the cost of a step, and passes on its own confusions."""
         behind = self.steps < 1 / _SMOOTHING or self.loss > _CLOSE * self.teacher_loss
-        return self.taught_steps == self.steps and behind
+        return self.taught_steps == self.steps and behind and self.share < 1 - _COOL_DOWN_SHARE
 
     def summary(self) -> str:
         return f"{self.pictures} pictures, loss {self.loss:.3f}"
@@ -93,7 +95,9 @@ class _Fitting:
             probe = torch.zeros(1, network.plan.channels, 64, 64)
             self._lessons = [LESSONS[name](network.eval()(probe), self._teacher(probe)) for name in teaching.lessons]
             _place(self._teacher, device)
-        self._learner = nn.ModuleDict({"network": network, "lessons": nn.ModuleList(self._lessons)}).train()
+        widths = (network.stage8.width, network.stage16.width, network.pool.width)
+        self._pooled = PooledTypes(widths, network.plan.type_count) if stage.schooling.pooled_types else None
+        self._learner = nn.ModuleList([network, *self._lessons, *filter(None, [self._pooled])]).train()
         _place(self._learner, device)
         self._optimisers = optimisers(stage.schooling.optimiser, self._learner)
         self._label_loss = (AlignedLoss if network.plan.boxes_per_cell == 1 else AnchoredLoss)(collages.size, device)
@@ -105,6 +109,8 @@ class _Fitting:
         pictures, labels = (torch.from_numpy(array).to(self._device) for array in self._collages.batch(count, rng))
         output = _run(self._network, pictures)
         loss = own_loss = self._label_loss(output.rows, labels)
+        if self._pooled:
+            loss = loss + self._pooled(output.stages, labels)
         teacher_loss = torch.zeros_like(loss)
         teaching = self._teaching
         if taught := bool(teaching and (teaching.stays or standing.teacher_leads)):

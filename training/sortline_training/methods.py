@@ -36,6 +36,7 @@ class Schooling:
     activation: Literal["silu", "relu"] = "relu"
     boxes_per_cell: Literal[1, 3] = 1
     optimiser: Literal["muon", "sgd"] = "muon"
+    pooled_types: bool = True
     batch: int | None = None  # None suits the device
     most_epochs: float | None = None
 
@@ -54,5 +55,7 @@ class Method:
 
 
 DEFAULT = Method(Schooling(), teacher_stays=False, teacher_time_share=0.2)
-PAPER = Method(Schooling(activation="silu", boxes_per_cell=3, optimiser="sgd", batch=16, most_epochs=150))
+PAPER = Method(
+    Schooling(activation="silu", boxes_per_cell=3, optimiser="sgd", pooled_types=False, batch=16, most_epochs=150)
+)
 METHODS = {"default": DEFAULT, "paper": PAPER, **{name: replace(PAPER, lessons=(name,)) for name in RIVALS}}

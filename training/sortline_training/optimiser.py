@@ -20,7 +20,7 @@ def optimisers(kind: Literal["muon", "sgd"], learner: nn.Module) -> list[torch.o
         groups: list[dict[str, Any]] = [{"params": filters, "weight_decay": 5e-4}, {"params": rest}]
         chosen: list[torch.optim.Optimizer] = [torch.optim.SGD(groups, 0.01, 0.937, nesterov=True)]
     else:
-        chosen = [Muon(filters, lr=1e-2, weight_decay=0.04), torch.optim.AdamW(rest, 6e-3, (0.9, 0.99), weight_decay=0)]
+        chosen = [Muon(filters, lr=6e-3, weight_decay=0.04), torch.optim.AdamW(rest, 4e-3, (0.9, 0.99), weight_decay=0)]
     for optimiser in chosen:
         for group in optimiser.param_groups:
             group["full_lr"] = group["lr"]

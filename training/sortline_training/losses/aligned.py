@@ -9,7 +9,7 @@ from sortline_service.vision.grid import Grid, to_boxes
 from sortline_training.losses.overlap import generalised_iou, iou
 
 _CELLS_PER_PART = 10
-_BOX_WEIGHT, _CONFIDENCE_WEIGHT, _TYPE_WEIGHT = 3.0, 0.7, 1.0
+_BOX_WEIGHT, _CONFIDENCE_WEIGHT, _TYPE_WEIGHT = 3.0, 1.0, 2.5
 
 
 class AlignedLoss:
