@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -77,12 +78,16 @@ def route(gates: Sequence[Gate], types: Sequence[str]) -> dict[str, Gate]:
     routes: dict[str, Gate] = {}
     for gate in gates:
         for name in gate.types:
-            matches = [name] if name in types else [t for t in types if t.casefold() == name.strip().casefold()]
+            matches = [name] if name in types else [t for t in types if _plain(t) == _plain(name)]
             if len(matches) != 1:
                 raise ValueError(f"gate {gate.number} takes {name!r}, but the model's types are {', '.join(types)}")
             if routes.setdefault(matches[0], gate) is not gate:
                 raise ValueError(f"type {name!r} is given to gates {routes[matches[0]].number} and {gate.number}")
     return routes
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 _CAMERAS: dict[str, type[Table]] = {"folder": FolderSettings, "genicam": GenicamSettings, "opencv": OpenCvSettings}

@@ -89,6 +89,7 @@ def write(folder, files, encoding="utf-8", newline="\n"):
         ("cvat", cvat('<polygon label="磁瓦" points="40,20;50,15;60,35"/>')),
         ("cvat", cvat('<ellipse label="磁瓦" cx="50" cy="25" rx="10" ry="10"/>')),
         ("coco", coco()),
+        ("coco", coco(iscrowd="0", image_id="7", bbox=["40", "15", "20", "20"])),
         ("coco", coco(bbox=[], segmentation=[[40, 20, 50, 15, 60, 35]])),
         ("labelme", labelme(("rectangle", [[60, 35], [40, 15]]))),
         ("labelme", labelme(("circle", [[50, 25], [56, 33]]))),

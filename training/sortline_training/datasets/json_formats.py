@@ -38,7 +38,9 @@ def read_coco(files: Sequence[Path], root: Path) -> Reading:
                     image, category = str(note["image_id"]), str(note["category_id"])
                     if image not in sheets or category not in types:
                         raise ValueError(f"image_id {image} or category_id {category} is not listed")
-                    mark = Mark(types[category], _coco_box(note), f"annotation {row}", bool(note.get("iscrowd")))
+                    mark = Mark(
+                        types[category], _coco_box(note), f"annotation {row}", bool(number(note.get("iscrowd") or 0))
+                    )
                     sheets[image].marks.append(mark)
             reading.sheets += sheets.values()
             # Roboflow lists a parent category that no box has.

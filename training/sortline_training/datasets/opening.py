@@ -1,6 +1,7 @@
 """Recognises a dataset's format from its files, reads it, and joins labels to pictures."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -44,8 +45,8 @@ def open_dataset(path: Path, images: Path | None = None) -> Dataset:
     format_, files = _recognise(path, root)
     reading = _READERS[format_](files, root)
     pictures = None if format_ == "yolo" else Pictures((images or root).resolve(), look_beside=not images)
-    types = list(dict.fromkeys(reading.types))
-    types += sorted({mark.type.strip() for sheet in reading.sheets for mark in sheet.marks} - {"", *types})
+    types = list(dict.fromkeys(map(_tidy, reading.types)))
+    types += sorted({_tidy(mark.type) for sheet in reading.sheets for mark in sheet.marks} - {"", *types})
     examples = []
     sources: dict[tuple[Path, str | None], Sheet] = {}
     for sheet in reading.sheets:
@@ -58,8 +59,12 @@ def open_dataset(path: Path, images: Path | None = None) -> Dataset:
         reading.warn(bare[0], "", f"has no labels, and is left out ({len(bare)} such pictures)")
     if format_ == "darknet" and files[0].suffix.lower() not in (".names", ".labels"):
         format_ = "yolo"
-    marked = Counter(mark.type.strip() for sheet in reading.sheets for mark in sheet.marks)
+    marked = Counter(_tidy(mark.type) for sheet in reading.sheets for mark in sheet.marks)
     return Dataset(path, format_, types, examples, reading.problems, {name: marked[name] for name in types})
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
 
 
 def _recognise(path: Path, root: Path) -> tuple[str, list[Path]]:
@@ -108,10 +113,10 @@ def _example(sheet: Sheet, picture: Path, types: list[str], reading: Reading) ->
     rows: dict[bool, list[list[float]]] = {False: [], True: []}
     for mark in sheet.marks:
         with reading.noting(sheet.file, mark.place):
-            if not mark.type.strip():
+            if not _tidy(mark.type):
                 raise ValueError("the box has no type")
             if box := _in_shares(mark, size, turn, partial(reading.warn, sheet.file, mark.place)):
-                rows[mark.ignored].append([types.index(mark.type.strip()), *box])
+                rows[mark.ignored].append([types.index(_tidy(mark.type)), *box])
     labels, ignored = (np.array(boxes, np.float32).reshape(-1, 5) for boxes in rows.values())
     return Example(picture, labels, ignored, sheet.split)
 
