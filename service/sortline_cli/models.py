@@ -13,7 +13,7 @@ from sortline_hardware.errors import InputError
 def detect(
     sources: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...")],
     model: ModelFile = None,
-    min_score: Annotated[float | None, typer.Option(min=0, max=1, help="The default shows what the line sees.")] = None,
+    min_score: Annotated[float, typer.Option(min=0, max=1)] = 0.25,
     identify: Identify = True,
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the pictures here, with boxes.")] = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",

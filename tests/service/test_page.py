@@ -1,7 +1,5 @@
 """The operator page, in Chromium."""
 
-from dataclasses import replace
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -23,7 +21,7 @@ def page(program):
 def test_an_operator_runs_the_line(page, serve, board, frames, tmp_path):
     model = Model.read(BUNDLED)
     types = [NAME if name == "H" else name for name in model.manifest.types]
-    replace(model, manifest=model.manifest.model_copy(update={"types": types})).write(tmp_path / "named.sortline")
+    model.with_manifest(types=types).write(tmp_path / "named.sortline")
     camera = frames({"H": 80}, {})
     daemon = serve(line_toml(board, camera, [NAME], model="named.sortline", controller="deadline_ms = 5000"))
     requests, errors = [], []

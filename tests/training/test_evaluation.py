@@ -1,5 +1,6 @@
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,14 @@ def test_cocos_reference_answer(real_data):
 
 def test_thresholds_give_up_twenty_parts_to_avoid_one_wrong_bin():
     held_out = [observed("B", "A", 0.96), *[observed("A", "A", 0.96)] * 20, *[observed("A", "A", 0.985)] * 50]
-    assert choose_thresholds(held_out).certainty == 0.98
+    assert choose_thresholds({0.25: held_out}).certainty == 0.98
+
+
+def test_thresholds_look_for_faint_neighbours_if_that_avoids_a_wrong_bin():
+    one = observed("A", "A", 1)
+    hidden = replace(one, truth=[*one.truth, Truth("B", (120, 100, 220, 200))])
+    noticed = replace(hidden, found=[*one.found, Detection("B", 0.12, (120, 100, 220, 200), 0.12, 1)])
+    assert choose_thresholds({0.25: [one, hidden], 0.1: [one, noticed]}).present == 0.1
 
 
 def test_confidence_bounds():

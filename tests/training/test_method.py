@@ -8,9 +8,11 @@ from sortline_service.vision.architecture import Architecture
 from sortline_service.vision.grid import Grid
 from sortline_service.vision.yolov5 import Anchors, YoloV5
 from sortline_training.collage import Collages, Labelled, Variation
+from sortline_training.export import round_keeping_sums
 from sortline_training.losses.aligned import AlignedLoss
 from sortline_training.losses.anchored import AnchoredLoss
 from sortline_training.losses.overlap import complete_iou, generalised_iou
+from sortline_training.losses.pooled import PooledTypes
 from sortline_training.optimiser import orthogonalise
 from sortline_training.pruning import prune
 
@@ -93,3 +95,18 @@ def test_a_part_is_given_to_three_cells_for_each_anchor_that_fits():
     cells = [(3, 3), (2, 3), (3, 4)]
     expected = sorted(3 * (8 * y + x) + anchor for x, y in cells for anchor in range(3))
     assert rows.grad[0, :, 6].nonzero().flatten().tolist() == expected
+
+
+def test_rounded_filters_keep_their_sums():
+    filters = np.random.default_rng(0).standard_normal((16, 1, 6, 6), dtype=np.float32)
+    step = np.abs(filters).max((1, 2, 3), keepdims=True) / 63
+    exact, whole = filters / step, round_keeping_sums(filters) / step
+    assert whole == pytest.approx(whole.round(), abs=1e-3)
+    assert np.abs(whole - exact).max() < 1
+    assert whole.sum((1, 2, 3)) == pytest.approx(exact.sum((1, 2, 3)), abs=0.51)
+
+
+def test_the_pooled_loss_hears_only_the_cells_in_a_box():
+    stages = [torch.rand(1, 4, side, side, requires_grad=True) for side in (8, 4, 2)]
+    PooledTypes([4] * 3, 2).eval()(stages, torch.tensor([[[1.0, 8, 16, 20, 32], [-1, 0, 0, 0, 0]]])).backward()
+    assert (stages[0].grad[0].abs().sum(0) > 1e-6).nonzero().tolist() == [[2, 1], [2, 2], [3, 1], [3, 2]]

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ import numpy as np
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detection, Detector
 from sortline_service.vision.decoding import overlaps
-from sortline_service.vision.detector import size_of
+from sortline_service.vision.detector import MIN_SCORE, size_of
 from sortline_service.vision.model_file import Thresholds
 from sortline_service.vision.verdict import judge
 from sortline_training.average_precision import Truth, average_precision
@@ -22,6 +22,7 @@ _FAINTEST_SCORE = 0.001
 # A wrong bin costs more than ten rechecks, and a held-out slice shows fewer errors than a shift.
 _RECHECKS_PER_WRONG = 30
 _CERTAINTIES = (0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999)
+PRESENCES = (0.25, 0.1, 0.05)
 FATES = ("right", "wrong", "recheck")
 
 
@@ -45,7 +46,7 @@ class Observation:
     def pairs(self) -> list[tuple[str | None, str | None]]:
         """Labelled type and detected type, for boxes that overlap by half. None is a miss, or a false alarm."""
         boxes = np.array([part.box for part in self.truth], np.float32).reshape(-1, 4)
-        parts, unpaired = dict(enumerate(self.truth)), list(self.found)
+        parts, unpaired = dict(enumerate(self.truth)), [one for one in self.found if one.score >= MIN_SCORE]
         pairs: list[tuple[str | None, str | None]] = []
         for same_type in (True, False):
             for one in list(unpaired):
@@ -72,7 +73,7 @@ def observe_all(
             for index, x0, y0, x1, y1 in rows.tolist()
         ]
         started_s = time.perf_counter()
-        found = detector.detect(picture)
+        found = detector.inspect(picture)
         took_ms = (time.perf_counter() - started_s) * 1000
         observations.append(
             Observation(example.path, size, truth, found, detector.detect(picture, _FAINTEST_SCORE), took_ms)
@@ -109,11 +110,15 @@ def score(observations: Sequence[Observation], thresholds: Thresholds) -> dict[s
     }
 
 
-def choose_thresholds(held_out: Sequence[Observation]) -> Thresholds:
-    """The cheapest thresholds on pictures that were not trained on. Of equals, the strictest."""
+def choose_thresholds(held_out: Mapping[float, Sequence[Observation]]) -> Thresholds:
+    """The cheapest thresholds, from pictures that were not trained on, as seen at each of PRESENCES.
+
+    A lower `present` notices more half-hidden neighbours, and more things that are not there.
+    """
 
     def cost(thresholds: Thresholds) -> int:
-        fates = Counter(one.fate(thresholds) for one in held_out)
+        fates = Counter(one.fate(thresholds) for one in held_out[thresholds.present])
         return fates["recheck"] + _RECHECKS_PER_WRONG * fates["wrong"]
 
-    return min((Thresholds(certainty=certainty) for certainty in reversed(_CERTAINTIES)), key=cost)
+    strictest_first = reversed(_CERTAINTIES)
+    return min((Thresholds(present=p, certainty=c) for c in strictest_first for p in held_out), key=cost)

@@ -16,18 +16,22 @@ import torch
 from torch import Tensor, nn
 
 from sortline_hardware.pictures import read_picture
+from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.preparation import prepare
-from sortline_service.vision.yolov5 import YoloV5, as_input
+from sortline_service.vision.yolov5 import YoloV5
+
+_LARGEST_WEIGHT = 63
 
 
 class _Deployed(nn.Module):
     def __init__(self, network: YoloV5):
         super().__init__()
         self.network = network.folded()
+        self.network.stem.conv.weight /= 255  # so that the first convolution reads the pixels as they are
 
     def forward(self, pictures: Tensor) -> Tensor:
-        rows: Tensor = self.network(as_input(pictures)).rows
+        rows: Tensor = self.network(pictures.permute(0, 3, 1, 2).float()).rows
         return rows
 
 
@@ -52,22 +56,40 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
     def prepared(path: Path) -> Any:
         canvas = _canvas(model.manifest)
         prepare(read_picture(path), canvas[0])
+        canvas[0, -1, -2:] = [[0], [255]]  # keeps the input's whole range, which is 8 bits already
         return canvas
 
+    graph = openvino.Core().read_model(model.graph, model.graph_weights)
+    stem = next(node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution")
+    rounded = round_keeping_sums(stem.input_value(1).get_node().data)
+    stem.input(1).replace_source_output(openvino.opset13.constant(rounded).output(0))
     nncf.set_log_level(logging.ERROR)
     with redirect_stdout(io.StringIO()):  # NNCF draws progress bars there
         graph = nncf.quantize(
-            openvino.Core().read_model(model.graph, model.graph_weights),
+            graph,
             nncf.Dataset(pictures, prepared),
             subset_size=len(pictures),
-            # Quantising the arithmetic of boxes would ruin them.
+            # Quantising the arithmetic of anchors would ruin the boxes.
             ignored_scope=nncf.IgnoredScope(patterns=[r".*\.anchors.*"], validate=False),
             # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )
     xml, weights = _serialise(graph)
-    manifest = model.manifest.model_copy(update={"precision": "int8"})
-    return replace(model, manifest=manifest, graph=xml, graph_weights=weights)
+    return replace(model, graph=xml, graph_weights=weights).with_manifest(precision="int8")
+
+
+def round_keeping_sums(filters: Floats) -> Floats:
+    """Rounds each filter to seven bits, as NNCF would, but so that its sum stays as it was.
+
+    The first filters see raw brightness. One that should ignore it and no longer sums to zero
+    takes a bright background for a faint edge.
+    """
+    flat = filters.reshape(len(filters), -1)
+    step = np.abs(flat).max(1, keepdims=True).clip(min=1e-12) / _LARGEST_WEIGHT
+    whole = np.floor(flat / step + 1e-3)
+    rest = flat / step - whole
+    rank = (-rest).argsort(1).argsort(1)  # the largest remainders are rounded up
+    return np.asarray((whole + (rank < rest.sum(1, keepdims=True).round())) * step, np.float32).reshape(filters.shape)
 
 
 def _canvas(manifest: Manifest) -> Any:

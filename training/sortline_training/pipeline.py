@@ -1,16 +1,16 @@
 """`sortline train`: teacher, pruning, distillation, export and report."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from sortline_hardware.errors import InputError
 from sortline_service.vision import Detector
-from sortline_service.vision.model_file import BUNDLED, Manifest, Model
+from sortline_service.vision.model_file import BUNDLED, Manifest, Model, Thresholds
 from sortline_training import team
 from sortline_training.collage import Variation
 from sortline_training.datasets import Dataset, Example
-from sortline_training.evaluation import Observation, choose_thresholds, observe_all, score
+from sortline_training.evaluation import PRESENCES, Observation, choose_thresholds, observe_all, score
 from sortline_training.export import quantise
 from sortline_training.material import Material, Report, prepare_material
 from sortline_training.methods import METHODS
@@ -61,7 +61,7 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
     candidates = [candidate("student", student, model)]
     manifest = model.manifest
     measured = manifest.measured | {"val": score(candidates[0].observations, manifest.thresholds)}
-    model = replace(model, manifest=manifest.model_copy(update={"measured": measured}))
+    model = model.with_manifest(measured=measured)
     model.write(out)
     if teacher:
         candidates.append(candidate("teacher", teacher, school.export(teacher)))
@@ -70,7 +70,7 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
 
 
 def _educate(school: School, material: Material, options: Options) -> tuple[Graduate | None, Graduate]:
-    scored = 2 * len(material.held_out) + len(material.val)
+    scored = 3 * len(material.held_out) + len(material.val)
     other_s = _FIXED_S + _READ_S * len(material.dataset.examples) + _SCORE_S * scored
     seconds = max(options.minutes * 60 - other_s, options.minutes * 30)
     is_short = options.method == "default" and options.minutes < _SHORT_MINUTES
@@ -92,14 +92,17 @@ def _tune(exact: Model, material: Material, report: Report) -> Model:
     report("quantising", 0, "")
     small = quantise(exact, [example.path for example in material.learnt[:_CALIBRATION_PICTURES]])
     report("quantising", 1, "")
-    scores: dict[str, Any] = {}
-    thresholds = {}
-    for model in (exact, small):
-        precision = model.manifest.precision
-        observations = _observe(model, material.held_out, f"checking {precision}", report)
-        thresholds[precision] = choose_thresholds(observations)
-        scores[precision] = score(observations, thresholds[precision])
+    models = {model.manifest.precision: model for model in (exact, small)}
+    scores: dict[str, Any] = {
+        precision: score(_observe(model, material.held_out, f"checking {precision}", report), Thresholds())
+        for precision, model in models.items()
+    }
     holds = all(scores["float32"][key] - scores["int8"][key] < _QUANTISING_MAY_LOSE for key in ("map50", "map50_95"))
     kept = small if holds else exact
-    changes = {"thresholds": thresholds[kept.manifest.precision], "measured": {"held_out": scores}}
-    return replace(kept, manifest=kept.manifest.model_copy(update=changes))
+    seen = {
+        present: _observe(
+            kept.with_manifest(thresholds=Thresholds(present=present)), material.held_out, "thresholds", report
+        )
+        for present in PRESENCES
+    }
+    return kept.with_manifest(thresholds=choose_thresholds(seen), measured={"held_out": scores})

@@ -109,7 +109,7 @@ class Line:
             part.recheck(Reason.NO_PICTURE)
             return
         try:
-            found = self._detector.detect(picture)
+            found = self._detector.inspect(picture)
         except Exception:
             log.exception("part %d: the detector failed", part_id)
             part.recheck(Reason.DETECTOR_FAILED)

@@ -17,6 +17,8 @@ from sortline_service.vision.grid import Floats, Grid
 from sortline_service.vision.model_file import BUNDLED, Manifest, Model
 from sortline_service.vision.preparation import prepare
 
+MIN_SCORE = 0.25
+
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 
@@ -78,22 +80,25 @@ class Detector:
 
         return cls(model.manifest, OpenVinoRuntime(model))
 
-    def detect(self, frame: Picture, min_score: float | None = None) -> list[Detection]:
-        """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.
+    def detect(self, frame: Picture, min_score: float = MIN_SCORE) -> list[Detection]:
+        """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first."""
+        floor = min(self.manifest.thresholds.present, min_score)
+        return [found for found in self._find(frame, floor) if found.score >= min_score]
 
-        Without `min_score`, these are all that the line would count as parts, sure or not.
-        """
+    def inspect(self, frame: Picture) -> list[Detection]:
+        """All that the line must take for a part, however faint: it may be a half-hidden neighbour."""
+        return self._find(frame, self.manifest.thresholds.present)
+
+    def _find(self, frame: Picture, floor: float) -> list[Detection]:
         if not isinstance(frame, np.ndarray):
             raise TypeError(f"a frame is a numpy array, not {type(frame).__name__}")
         if frame.ndim == 3 and frame.shape[2] == 1:
             frame = frame[..., 0]
         if frame.dtype != np.uint8 or frame.ndim < 2 or frame.shape[2:] not in ((), (3,)) or not frame.size:
             raise ValueError(f"a frame is uint8, H x W or H x W x 3; this is {frame.dtype}, {frame.shape}")
-        floor = self.manifest.thresholds.present if min_score is None else min_score
         with self._lock:
             scale = prepare(frame, self.runtime.canvas)
-            found = decode(self.runtime.run(), self._grid, self.manifest.types, floor, scale, size_of(frame))
-        return found if min_score is None else [one for one in found if one.score >= min_score]
+            return decode(self.runtime.run(), self._grid, self.manifest.types, floor, scale, size_of(frame))
 
 
 def size_of(frame: Picture) -> tuple[int, int]:

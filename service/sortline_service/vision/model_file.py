@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -76,6 +76,9 @@ class Model:
             raise InputError(f"{path}: damaged model file ({where}: {problem['msg']})") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{path}: damaged, or not a sortline model file ({error})") from error
+
+    def with_manifest(self, **changes: object) -> "Model":
+        return replace(self, manifest=self.manifest.model_copy(update=changes))
 
     def digest(self) -> str:
         """Short, and different for any two models that could sort differently."""
