@@ -21,6 +21,7 @@ class Reason(StrEnum):
     CUT_OFF = "cut_off"
     UNSURE = "unsure"
     NO_GATE = "no_gate"
+    PICTURE_SHAPE = "picture_shape"
     # What happened on the line
     STOPPED = "stopped"
     NO_PICTURE = "no_picture"

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from rigs.line import line_toml, wait_for
+from sortline_hardware.pictures import write_picture
 from sortline_service.line.alarms import RECHECK_RUN
 
 PATIENT = "deadline_ms = 5000"  # so that a busy test machine makes no part late
@@ -63,6 +64,15 @@ def test_a_run_of_rechecks_raises_an_alarm_and_the_line_goes_on(serve, board, fr
     wait_for(lambda: daemon.alarms() == {"rechecks"})
     assert board.trigger()[1] == 1
     wait_for(lambda: not daemon.alarms())
+
+
+def test_a_cropped_camera_fires_no_gate(serve, board, frames, tile_picture, tmp_path):
+    camera = frames()
+    write_picture(tmp_path / "frames" / "cropped.png", tile_picture(C=60)[40:440, :480])  # it now looks like an F
+    daemon = serve(line_toml(board, camera, "ABCDEFGHIJ", controller=PATIENT)).start()
+    assert board.trigger() == (1, 0)
+    assert fates(daemon)[0][3] == "picture_shape"
+    wait_for(lambda: daemon.alarms() == {"picture_shape"})
 
 
 def test_killing_everything_just_after_a_command_loses_no_row(serve, board, frames):

@@ -15,6 +15,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from sortline_hardware.pictures import read_picture
+from sortline_service.vision.detector import MIN_SCORE
 from sortline_service.vision.drawing import with_boxes
 from sortline_service.vision.model_file import Model, Thresholds
 from sortline_service.vision.preparation import shrink
@@ -94,7 +95,7 @@ def _worst(observations: Sequence[Observation], thresholds: Thresholds) -> list[
     shown = []
     for one in sorted(observations, key=badness, reverse=True)[:_WORST_PICTURES]:
         if any(badness(one)):
-            drawn = with_boxes(read_picture(one.path), one.found)
+            drawn = with_boxes(read_picture(one.path), [found for found in one.found if found.score >= MIN_SCORE])
             for part in one.truth:
                 x0, y0, x1, y1 = map(round, part.box)
                 cv2.rectangle(drawn, (x0, y0), (x1, y1), (40, 200, 255), max(max(one.size) // 500, 1))

@@ -12,7 +12,7 @@ RECHECK_RUN = 10
 class Alarms:
     def __init__(self, trained_size: tuple[int, int] | None):
         self.journal_problem: str | None = None
-        self.frame_size: tuple[int, int] | None = None
+        self.odd_size: tuple[int, int] | None = None  # of the last picture, if the model does not suit it
         self._trained_size = trained_size
         self._rechecks = 0
 
@@ -32,12 +32,8 @@ class Alarms:
         if self._rechecks >= RECHECK_RUN:
             advice = "Check the light, the lens, and that these are the types that the model knows."
             alarms.append(Alarm("rechecks", f"The last {self._rechecks} parts all went to recheck. {advice}"))
-        if self.frame_size and self._trained_size and not _same_shape(self.frame_size, self._trained_size):
+        if self.odd_size and self._trained_size:
             sizes = "The camera gives {} x {} pictures, and the model learnt from {} x {}."
-            advice = "Parts may look larger or smaller than it expects. Set the camera as it was, or train again."
-            alarms.append(Alarm("picture_shape", f"{sizes.format(*self.frame_size, *self._trained_size)} {advice}"))
+            advice = "Parts go to recheck, since their size may mislead. Set the camera as it was, or train again."
+            alarms.append(Alarm("picture_shape", f"{sizes.format(*self.odd_size, *self._trained_size)} {advice}"))
         return alarms
-
-
-def _same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
-    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) < 0.01

@@ -114,9 +114,12 @@ class Line:
             log.exception("part %d: the detector failed", part_id)
             part.recheck(Reason.DETECTOR_FAILED)
             return
-        self._alarms.frame_size = size = size_of(picture)
+        manifest, size = self._detector.manifest, size_of(picture)
+        self._alarms.odd_size = None if manifest.suits(size) else size
         part.record.detections, part.record.model = found, self._detector.name
-        self._tracker.decide(part, judge(found, size, self._detector.manifest.thresholds), time.perf_counter())
+        self._tracker.decide(part, judge(found, size, manifest.thresholds), time.perf_counter())
+        if self._alarms.odd_size:
+            part.recheck(Reason.PICTURE_SHAPE)
         self._send_due()
         if part.record.outcome is Outcome.IN_FLIGHT:  # it waits for its gate's delay
             self._record(part.record)

@@ -15,7 +15,7 @@ def with_boxes(picture: Picture, detections: Sequence[Detection]) -> Picture:
     drawn = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if picture.ndim == 2 else picture.copy()
     line = max(round(max(picture.shape) / 400), 1)
     font, size = cv2.FontFace("uni"), 8 * line + 2  # OpenCV's built-in font has Chinese
-    for found in detections:
+    for found in reversed(detections):  # the best on top
         x0, y0, x1, y1 = map(round, found.box)
         label = f" {found.type} {found.score:.2f} "
         corner = (x0, max(y0 - 3 * line, size))

@@ -43,6 +43,11 @@ class Manifest(BaseModel):
     lineage: dict[str, JsonValue] = {}
     measured: dict[str, JsonValue] = {}
 
+    def suits(self, size: tuple[int, int]) -> bool:
+        """A picture of another shape is another view, in which parts have another size, and may pass for other types."""
+        width, height = self.picture_size or size
+        return abs(size[0] * height / (size[1] * width) - 1) < 0.01
+
     @model_validator(mode="after")
     def _types_fit(self) -> Self:
         if not len(self.types) == len(set(self.types)) == self.architecture.type_count:

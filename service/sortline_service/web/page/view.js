@@ -9,6 +9,7 @@ const REASONS = {
   cut_off: "Cut off by the picture's edge",
   unsure: "Not sure of the type",
   no_gate: "This type has no gate",
+  picture_shape: "The picture has the wrong shape",
   stopped: "The line was stopped",
   no_picture: "No picture",
   too_late: "Decided too late",
