@@ -117,6 +117,9 @@ def seen(name="A", x=50, confidence=0.9, certainty=0.99):
     [
         ([seen()], None),
         ([seen(), seen(x=200)], None),
+        ([seen(), seen(x=200, certainty=0.95)], None),
+        ([seen(certainty=0.999), seen(x=90, certainty=0.999)], None),
+        ([seen(certainty=0.999), seen(x=90, certainty=0.95)], "unsure"),
         ([], "no_part"),
         ([seen(), seen("B", 200, confidence=0.3)], "mixed_types"),
         ([seen(x=1)], "cut_off"),

@@ -22,7 +22,7 @@ _FAINTEST_SCORE = 0.001
 # A wrong bin costs more than ten rechecks, and a held-out slice shows fewer errors than a shift.
 _RECHECKS_PER_WRONG = 30
 _CERTAINTIES = (0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999)
-PRESENCES = (0.25, 0.1, 0.05)
+PRESENCES = (0.05, 0.1)  # the strictest first
 FATES = ("right", "wrong", "recheck")
 
 

@@ -44,7 +44,7 @@ class Manifest(BaseModel):
     measured: dict[str, JsonValue] = {}
 
     def suits(self, size: tuple[int, int]) -> bool:
-        """A picture of another shape is another view, in which parts have another size, and may pass for other types."""
+        """A picture of another shape is another view, in which parts may have the size of other types."""
         width, height = self.picture_size or size
         return abs(size[0] * height / (size[1] * width) - 1) < 0.01
 
