@@ -37,6 +37,11 @@ class Observation:
     faint: list[Detection]  # down to the faintest score, for the precision-recall curve
     took_ms: float = 0.0
 
+    @property
+    def shown(self) -> list[Detection]:
+        """What `detect` would give."""
+        return [one for one in self.found if one.score >= MIN_SCORE]
+
     def fate(self, thresholds: Thresholds) -> Literal["right", "wrong", "recheck"]:
         best, doubt = judge(self.found, self.size, thresholds)
         if doubt or not best:
@@ -46,7 +51,7 @@ class Observation:
     def pairs(self) -> list[tuple[str | None, str | None]]:
         """Labelled type and detected type, for boxes that overlap by half. None is a miss, or a false alarm."""
         boxes = np.array([part.box for part in self.truth], np.float32).reshape(-1, 4)
-        parts, unpaired = dict(enumerate(self.truth)), [one for one in self.found if one.score >= MIN_SCORE]
+        parts, unpaired = dict(enumerate(self.truth)), self.shown
         pairs: list[tuple[str | None, str | None]] = []
         for same_type in (True, False):
             for one in list(unpaired):

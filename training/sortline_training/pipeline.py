@@ -56,12 +56,11 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
 
     def candidate(role: str, graduate: Graduate, exported: Model) -> Candidate:
         observations = _observe(exported, material.val, f"scoring the {role}", report)
-        return Candidate(role, exported, graduate.standing, observations)
+        figures = score(observations, exported.manifest.thresholds)
+        return Candidate(role, exported, graduate.standing, observations, figures)
 
     candidates = [candidate("student", student, model)]
-    manifest = model.manifest
-    measured = manifest.measured | {"val": score(candidates[0].observations, manifest.thresholds)}
-    model = model.with_manifest(measured=measured)
+    model = model.with_manifest(measured=model.manifest.measured | {"val": candidates[0].figures})
     model.write(out)
     if teacher:
         candidates.append(candidate("teacher", teacher, school.export(teacher)))

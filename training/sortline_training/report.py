@@ -5,7 +5,7 @@ import io
 import math
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,11 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from sortline_hardware.pictures import read_picture
-from sortline_service.vision.detector import MIN_SCORE
 from sortline_service.vision.drawing import with_boxes
 from sortline_service.vision.model_file import Model, Thresholds
 from sortline_service.vision.preparation import shrink
 from sortline_training.average_precision import average_precision
-from sortline_training.evaluation import Observation, score
+from sortline_training.evaluation import Observation
 from sortline_training.fitting import Standing
 from sortline_training.material import Material
 
@@ -33,6 +32,7 @@ class Candidate:
     model: Model
     standing: Standing
     observations: list[Observation]
+    figures: dict[str, Any]  # the observations' score
 
 
 def write_report(path: Path, name: str, material: Material, candidates: Sequence[Candidate]) -> None:
@@ -45,15 +45,11 @@ def write_report(path: Path, name: str, material: Material, candidates: Sequence
         manifest=manifest,
         material=material,
         bounds=bounds,
-        rows=[_row(candidate, manifest.thresholds) for candidate in candidates],
+        rows=[_row(candidate) for candidate in candidates],
         confusion=Counter(pair for one in observations for pair in one.pairs()),
-        losses=[
-            _plot(f"Training loss: {one.role}", "pictures seen", {one.role: one.standing.curve}) for one in candidates
-        ],
+        losses=[_plot(f"Training loss: {one.role}", "pictures seen", one.standing.curve) for one in candidates],
         precision_curves={
-            type_: _plot(
-                "", "recall", {"precision": [(n / 100, p) for n, p in enumerate(curve[0].tolist())]}, share=True
-            )
+            type_: _plot("", "recall", [(n / 100, p) for n, p in enumerate(curve[0].tolist())], share=True)
             for type_, curve in curves.items()
         },
         worst=_worst(observations, manifest.thresholds),
@@ -68,21 +64,20 @@ def bounds(count: int, total: int) -> tuple[float, float]:
     return max((count + z * z / 2 - spread) / (total + z * z), 0), (count + z * z / 2 + spread) / (total + z * z)
 
 
-def _row(candidate: Candidate, thresholds: Thresholds) -> dict[str, Any]:
+def _row(candidate: Candidate) -> dict[str, Any]:
     return {
         "candidate": candidate,
         "ms": statistics.median(one.took_ms for one in candidate.observations),
-        **score(candidate.observations, thresholds),
+        **candidate.figures,
     }
 
 
-def _plot(title: str, across: str, lines: Mapping[str, Sequence[tuple[float, float]]], *, share: bool = False) -> str:
+def _plot(title: str, across: str, points: Sequence[tuple[float, float]], *, share: bool = False) -> str:
     """Type names stay out of plots, since matplotlib's font has no Chinese."""
     figure = Figure((2.2, 1.9) if share else (4.6, 2.8), layout="constrained")
     axes = figure.subplots()
-    for label, points in lines.items():
-        axes.plot(*zip(*points, strict=True), color="#1f5fa8", marker="." if len(points) < 2 else "")
-        axes.set(title=title, xlabel=across, ylabel=label if share else "loss", ylim=(0, 1.03 if share else None))
+    axes.plot(*zip(*points, strict=True), color="#1f5fa8", marker="." if len(points) < 2 else "")
+    axes.set(title=title, xlabel=across, ylabel="precision" if share else "loss", ylim=(0, 1.03 if share else None))
     axes.grid(alpha=0.3)
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
@@ -95,7 +90,7 @@ def _worst(observations: Sequence[Observation], thresholds: Thresholds) -> list[
     shown = []
     for one in sorted(observations, key=badness, reverse=True)[:_WORST_PICTURES]:
         if any(badness(one)):
-            drawn = with_boxes(read_picture(one.path), [found for found in one.found if found.score >= MIN_SCORE])
+            drawn = with_boxes(read_picture(one.path), one.shown)
             for part in one.truth:
                 x0, y0, x1, y1 = map(round, part.box)
                 cv2.rectangle(drawn, (x0, y0), (x1, y1), (40, 200, 255), max(max(one.size) // 500, 1))

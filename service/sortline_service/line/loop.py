@@ -115,10 +115,11 @@ class Line:
             part.recheck(Reason.DETECTOR_FAILED)
             return
         manifest, size = self._detector.manifest, size_of(picture)
-        self._alarms.odd_size = None if manifest.suits(size) else size
+        suits = manifest.suits(size)
+        self._alarms.odd_size = None if suits else size
         part.record.detections, part.record.model = found, self._detector.name
         self._tracker.decide(part, judge(found, size, manifest.thresholds), time.perf_counter())
-        if self._alarms.odd_size:
+        if not suits:
             part.recheck(Reason.PICTURE_SHAPE)
         self._send_due()
         if part.record.outcome is Outcome.IN_FLIGHT:  # it waits for its gate's delay

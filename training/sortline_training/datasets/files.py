@@ -34,10 +34,10 @@ class Pictures:
 
     def __init__(self, root: Path, *, look_beside: bool):
         self.root = root
-        self.paths = _pictures_under(root)
+        self.paths = pictures_under(root)
         if not self.paths and look_beside:
             beside = [path for path in sorted(root.parent.iterdir()) if _PICTURE_FOLDER.fullmatch(path.name)]
-            self.paths = [path for folder in beside for path in _pictures_under(folder)]
+            self.paths = [path for folder in beside for path in pictures_under(folder)]
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in self.paths:
             self._by_stem[plain_name(path.stem)].append(path)
@@ -69,5 +69,5 @@ def _shared(one: list[str], other: list[str]) -> int:
     return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
-def _pictures_under(root: Path) -> list[Path]:
+def pictures_under(root: Path) -> list[Path]:
     return [path for path in files_under(root) if path.suffix.lower() in SUFFIXES]

@@ -46,7 +46,8 @@ def open_dataset(path: Path, images: Path | None = None) -> Dataset:
     reading = _READERS[format_](files, root)
     pictures = None if format_ == "yolo" else Pictures((images or root).resolve(), look_beside=not images)
     types = list(dict.fromkeys(map(_tidy, reading.types)))
-    types += sorted({_tidy(mark.type) for sheet in reading.sheets for mark in sheet.marks} - {"", *types})
+    marked = Counter(_tidy(mark.type) for sheet in reading.sheets for mark in sheet.marks)
+    types += sorted(marked.keys() - {"", *types})
     examples = []
     sources: dict[tuple[Path, str | None], Sheet] = {}
     for sheet in reading.sheets:
@@ -59,7 +60,6 @@ def open_dataset(path: Path, images: Path | None = None) -> Dataset:
         reading.warn(bare[0], "", f"has no labels, and is left out ({len(bare)} such pictures)")
     if format_ == "darknet" and files[0].suffix.lower() not in (".names", ".labels"):
         format_ = "yolo"
-    marked = Counter(_tidy(mark.type) for sheet in reading.sheets for mark in sheet.marks)
     return Dataset(path, format_, types, examples, reading.problems, {name: marked[name] for name in types})
 
 

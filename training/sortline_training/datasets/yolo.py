@@ -7,8 +7,7 @@ from pathlib import Path
 import yaml
 
 from sortline_hardware.errors import InputError
-from sortline_hardware.pictures import SUFFIXES
-from sortline_training.datasets.files import child, files_under, plain_name
+from sortline_training.datasets.files import child, files_under, pictures_under, plain_name
 from sortline_training.datasets.sheets import SHARES, Box, Mark, Reading, Sheet, around, number, read_text, split_in
 
 _FARTHEST = 1.5  # a larger coordinate is in pixels, and not a box that sticks out
@@ -140,7 +139,7 @@ def _locate(file: Path, base: str, name: str) -> Path | None:
 
 def _pictures(source: Path, reading: Reading, whole_folders: set[Path]) -> list[Path]:
     if source.is_dir():
-        found = [path for path in files_under(child(source, "images") or source) if path.suffix.lower() in SUFFIXES]
+        found = pictures_under(child(source, "images") or source)
         whole_folders.update(path.parent for path in found)
         return found
     found = []
