@@ -31,10 +31,19 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def program():
-    def find(name, package):
-        return shutil.which(name) or pytest.skip(f"needs {name}: apt-get install {package}")
+    def find(name, package, installer="apt-get install"):
+        return shutil.which(name) or pytest.skip(f"needs {name}: {installer} {package}")
 
     return find
+
+
+@pytest.fixture
+def own_disk(program):
+    """What to put before a command, so that it alone finds a small disk at a folder."""
+    unshare = [program("unshare", "util-linux"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs user namespaces: sysctl kernel.unprivileged_userns_clone=1")
+    return lambda folder, size: [*unshare, "sh", "-c", f'mount -t tmpfs -o size={size} disk "$0" && exec "$@"', folder]
 
 
 @pytest.fixture(scope="session")

@@ -75,7 +75,7 @@ def evaluate(
         seen = observe_all(
             detector, examples or dataset.examples, dataset.types, lambda share: report("scoring", share, "")
         )
-    figures = score(seen, detector.manifest.thresholds)
+    figures = score(seen, detector.manifest)
     typer.echo(json.dumps(figures) if as_json else in_words(figures))
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sortline_cli.options import Json, Seed
+from sortline_cli.options import ConfigFile, Json, Seed
 from sortline_hardware.errors import InputError
 
 
@@ -44,7 +44,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
     typer.echo(f'Wrote {path}. Set its camera, port and gates, then run: sortline serve --config "{path}"')
 
 
-def serve(config: Annotated[Path, typer.Option(metavar="FILE", help="The line.toml to use.")]) -> None:
+def serve(config: ConfigFile) -> None:
     """Run the daemon. The line waits for Start."""
     closing = _closed_by_signal()
     from sortline_service.config import Config

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sortline_cli import datasets, line, models, training
+from sortline_cli import datasets, line, models, records, training
 from sortline_hardware.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (line.demo, line.init, line.serve, models.detect, training.train, datasets.evaluate, training.study):
+_LINE = (line.demo, line.init, line.serve, records.replay, records.backup, records.restore)
+for command in (*_LINE, models.detect, training.train, datasets.evaluate, training.study):
     app.command()(command)
 
 model = typer.Typer(help="Look into model files.", no_args_is_help=True)

@@ -13,3 +13,4 @@ Data = Annotated[
     Path, typer.Argument(help="A dataset's folder or main file: YOLO, Darknet, VOC, COCO, CVAT or LabelMe.")
 ]
 Images = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the pictures are, if not near the labels.")]
+ConfigFile = Annotated[Path, typer.Option(metavar="FILE", help="The line.toml to use.")]

@@ -4,7 +4,7 @@ import importlib.util
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -23,7 +23,7 @@ def train(
     minutes: Annotated[float, typer.Option(min=0.01, max=100_000, help="For the whole run.")] = 60,
     method: Annotated[str, typer.Option(metavar="NAME", help="default, paper, or one of its rivals.")] = "default",
     start: Annotated[
-        Literal["auto", "teacher", "bundled"], typer.Option(help="auto takes the bundled student under 30 minutes.")
+        str, typer.Option(metavar="FROM", help="teacher, bundled or a model file. auto is bundled under 30 minutes.")
     ] = "auto",
     images: Images = None,
     size: Size = 320,
@@ -60,6 +60,7 @@ def study(
         "studies"
     ),
     epochs: Annotated[float, typer.Option(min=0.01, max=150, help="The budget of each network.")] = 30,
+    teacher_epochs: Annotated[float | None, typer.Option(min=0.01, max=150, help="If teachers get another.")] = None,
     seeds: Annotated[int, typer.Option(min=1, max=100, help="How many runs of each row.")] = 1,
     images: Images = None,
     size: Size = 320,
@@ -76,11 +77,12 @@ def study(
 
     _require_choice("study", name, studies.STUDIES)
     dataset = open_with_warnings(data, images)
+    budget = studies.Epochs(float(epochs), float(teacher_epochs or epochs))
     with progress() as report, team.joined():
         material = prepare_material(dataset, size, Variation(mirror, float(stretch)), out / "networks.work", report)
-        results = studies.run_study(name, material, float(epochs), seeds, report)
+        results = studies.run_study(name, material, budget, seeds, report)
     if not team.rank():
-        table = studies.write_study(name, results, epochs, out)
+        table = studies.write_study(name, results, budget, out)
         typer.echo(json.dumps({"study": name, "rows": results}) if as_json else table)
 
 

@@ -10,10 +10,12 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from sortline_hardware.cameras.settings import CameraSettings, FolderSettings, GenicamSettings, OpenCvSettings
-from sortline_hardware.controllers.settings import PlainSettings
+from sortline_hardware.controllers.settings import ControllerSettings, GateSettings, PlainSettings, TrackingSettings
 from sortline_hardware.errors import InputError
 from sortline_hardware.settings import Location, Table, lower
 from sortline_service.vision.detector import Device
+
+_LONGEST_WAY = 120e6  # in the tracking controller's units, well short of their wrap
 
 
 class ServerSettings(Table):
@@ -23,6 +25,8 @@ class ServerSettings(Table):
 
 class StorageSettings(Table):
     path: Location = Field("data", validate_default=True)
+    pictures_gb: float = Field(5, ge=0, le=10_000)
+    sample_every: int = Field(20, ge=0)
 
 
 class ModelSettings(Table):
@@ -30,10 +34,49 @@ class ModelSettings(Table):
     device: Annotated[Device, BeforeValidator(lower)] = "auto"
 
 
-class Gate(Table):
-    number: int = Field(ge=1, le=255, strict=True)
+class Switch(Table):
+    """Where the light beam crosses the picture."""
+
+    x_px: float | None = Field(None, ge=0)
+    y_px: float | None = Field(None, ge=0)
+    gap_px: float | None = Field(None, gt=0)
+
+    @property
+    def axis(self) -> int:
+        return int(self.x_px is None)
+
+    @property
+    def place_px(self) -> float:
+        return self.x_px or self.y_px or 0
+
+    @model_validator(mode="after")
+    def _one_line(self) -> Self:
+        if (self.x_px is None) == (self.y_px is None):
+            raise ValueError("set x_px if the belt runs across the picture, or y_px if it runs up or down")
+        return self
+
+
+class Gate(GateSettings):
     types: list[str]
-    delay_ms: float | None = Field(None, gt=0, le=60_000)
+
+    @property
+    def spacing_ms(self) -> float | None:
+        """How long it holds the belt, if its timings are set."""
+        is_set = {"pulse_ms", "retract_ms"} & self.model_fields_set
+        return self.actuator_ms + self.pulse_ms + self.retract_ms if is_set else None
+
+    def misfit(self, controller: PlainSettings | TrackingSettings) -> str | None:
+        if isinstance(controller, TrackingSettings):
+            if self.delay_ms or not self.distance_mm:
+                return "a tracking controller needs its distance_mm, and takes no delay_ms"
+            if (self.distance_mm + self.width_mm + controller.longest_part_mm) * controller.units_per_mm > _LONGEST_WAY:
+                return "is more than two minutes from the switch at this speed_mm_s"
+        elif unused := {"distance_mm", "width_mm", "confirm_ms"} & self.model_fields_set:
+            return f"{min(unused)} needs a tracking controller"
+        elif (self.spacing_ms or 0) >= (self.delay_ms or controller.deadline_ms):
+            wait = "its delay_ms" if self.delay_ms else "controller.deadline_ms"
+            return f"its command waits {self.spacing_ms:g} ms for a following part, so {wait} must be longer"
+        return None
 
 
 class Config(Table):
@@ -41,7 +84,8 @@ class Config(Table):
     storage: StorageSettings = Field({}, validate_default=True)
     model: ModelSettings = ModelSettings()
     camera: CameraSettings
-    controller: PlainSettings
+    controller: ControllerSettings
+    switch: Switch | None = None
     gates: list[Gate] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -49,6 +93,9 @@ class Config(Table):
         numbers = [gate.number for gate in self.gates]
         if twice := [number for number in numbers if numbers.count(number) > 1]:
             raise ValueError(f"gate {twice[0]} is listed twice")
+        for gate in self.gates:
+            if misfit := gate.misfit(self.controller):
+                raise ValueError(f"gate {gate.number}: {misfit}")
         return self
 
     @model_validator(mode="after")
@@ -91,19 +138,23 @@ def _plain(name: str) -> str:
 
 
 _CAMERAS: dict[str, type[Table]] = {"folder": FolderSettings, "genicam": GenicamSettings, "opencv": OpenCvSettings}
+_CONTROLLERS: dict[str, type[Table]] = {"plain": PlainSettings, "tracking": TrackingSettings}
+_KINDS = {"camera": _CAMERAS, "controller": _CONTROLLERS}
 _TABLES: dict[str, type[Table]] = {
     "server": ServerSettings,
     "storage": StorageSettings,
     "model": ModelSettings,
-    "controller": PlainSettings,
+    "switch": Switch,
     "gates": Gate,
+    **_CONTROLLERS,
     **_CAMERAS,
 }
 
 
 def _explain(problem: Any) -> str:
     steps = problem["loc"]
-    where = ".".join(str(step + 1 if isinstance(step, int) else step) for step in steps if step not in _CAMERAS)
+    kinds = _KINDS.get(steps[0], {}) if steps else {}
+    where = ".".join(str(step + 1 if isinstance(step, int) else step) for step in steps if step not in kinds)
     if problem["type"] == "extra_forbidden":
         table = next((_TABLES[step] for step in reversed(steps[:-1]) if step in _TABLES), Config)
         near = difflib.get_close_matches(steps[-1], table.model_fields, 1)
@@ -111,6 +162,6 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{where} is missing"
     if problem["type"].startswith("union_tag"):
-        return f"{where}.kind must be one of {', '.join(_CAMERAS)}"
+        return f"{where}.kind must be one of {', '.join(kinds)}"
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
     return f"{where}: {message}" if where else str(message)

@@ -16,11 +16,14 @@ from sortline_hardware.errors import InputError
 from sortline_service.config import Config, ServerSettings
 from sortline_service.line.messages import Setup
 from sortline_service.line.process import LOG_FORMAT
+from sortline_service.steward import Steward
 from sortline_service.store import Store
+from sortline_service.store.pictures import PictureWriter
 from sortline_service.supervisor import Supervisor
 from sortline_service.web.access import Access
 from sortline_service.web.app import make_app
 from sortline_service.web.guard import is_loopback
+from sortline_service.web.routes import Plant
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,15 @@ def run_daemon(config: Config, source: str, simulated_camera: Callable[[], Camer
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(config.server, source))
         store = stack.enter_context(closing(Store(config.storage.path)))
-        line = Supervisor(Setup(config, source, simulated_camera or config.camera.build, store.journal), store)
+        pictures = stack.enter_context(closing(PictureWriter(store.folder, config.storage.pictures_gb * 1e9)))
+        setup = Setup(config, source, simulated_camera or config.camera.build, store.journal)
+        line = Supervisor(setup, store, pictures)
         line.start()
         stack.callback(line.close)
+        steward = stack.enter_context(closing(Steward(line, store)))
         access = Access(config.storage.path)
-        app = make_app(line, store, access, loopback=is_loopback(config.server.host), simulated=bool(simulated_camera))
+        plant = Plant(config, line, steward, store, simulated=bool(simulated_camera))
+        app = make_app(plant, access, loopback=is_loopback(config.server.host))
         options = uvicorn.Config(
             app, log_config=None, access_log=False, proxy_headers=False, lifespan="off", timeout_graceful_shutdown=1
         )
@@ -57,7 +64,8 @@ def run_daemon(config: Config, source: str, simulated_camera: Callable[[], Camer
             yield Daemon(f"http://{f'[{host}]' if ':' in host else host}:{port}", line, access)
         finally:
             server.should_exit = True
-            line.close()  # the gates first
+            steward.close()  # or it would take the line's end for a fault
+            line.close()  # the gates, before the wait for open requests
             thread.join()
 
 

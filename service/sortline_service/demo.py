@@ -9,15 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from sortline_hardware.cameras.settings import FolderSettings
-from sortline_hardware.controllers.settings import PlainSettings
 from sortline_hardware.errors import InputError
-from sortline_hardware.simulator.belt import BINS, Belt
-from sortline_hardware.simulator.board import COMMAND, TRIGGER, Board
+from sortline_hardware.simulator.board import Board
 from sortline_hardware.simulator.camera import SimulatedCamera
 from sortline_hardware.simulator.feed import Feed
+from sortline_hardware.simulator.machine import BINS, Machine
 from sortline_service.config import Config, Gate, ServerSettings, StorageSettings
 from sortline_service.daemon import run_daemon
-from sortline_service.line.messages import State
+from sortline_service.line.states import State
 
 
 def run_demo(
@@ -28,28 +27,25 @@ def run_demo(
     announce: Callable[[str, str | None], None],
 ) -> dict[str, int]:
     """Gives the tally of the simulator's bins. `announce` gets a link that signs in once, and any new token."""
-    belt = Belt(feed, rate_per_min)
+    machine = Machine(feed.loads(), rate_per_min)
     host, port = address
-    with tempfile.TemporaryDirectory(prefix="sortline-demo-") as folder, closing(Board(belt)) as board:
-        deadline_ms = 800 * belt.travel_s(1)  # most of the way to the first gate
+    with tempfile.TemporaryDirectory(prefix="sortline-demo-") as folder, closing(Board(machine)) as board:
         config = Config(
             server=ServerSettings(host=host, port=_usual_port(host) if port is None else port),
-            storage=StorageSettings(path=Path(folder)),
+            storage=StorageSettings(path=Path(folder), pictures_gb=0.1),
             camera=FolderSettings(path=Path(folder)),  # the simulated camera takes its place
-            controller=PlainSettings(port=board.port, trigger=TRIGGER, command=COMMAND, deadline_ms=deadline_ms),
-            gates=[Gate(number=number, types=[name]) for number, name in BINS.items()],
+            controller=machine.controller_settings(board.port),
+            gates=[Gate(**gate.model_dump(), types=[BINS[gate.number]]) for gate in machine.gates],
         )
         with run_daemon(config, "demo", partial(SimulatedCamera, feed)) as daemon:
             daemon.line.order("start")
             announce(f"{daemon.url}/#key={daemon.access.one_time_key()}", daemon.access.new_token)
-
-            def feeding() -> bool:
+            board.feeding = lambda: daemon.line.state in (State.RUNNING, State.DRY_RUN)
+            while not machine.finished and not ending.wait(0.05):
                 if feed.parts and daemon.line.interruption:  # a script waits for the end, and will press no Start
                     raise InputError(f"demo: {daemon.line.interruption.message}")
-                return daemon.line.state is State.RUNNING
-
-            board.run(feeding, ending)
-    return belt.tally()
+            board.feeding = lambda: False
+    return machine.tally()
 
 
 def _usual_port(host: str) -> int:

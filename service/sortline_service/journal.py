@@ -5,6 +5,7 @@ outlives the process and never waits for the disk. Reading an entry twice does n
 """
 
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -75,6 +76,12 @@ class JournalReader:
             if writer_is_gone or path != segments[-1]:
                 path.unlink()
                 del self._offsets[path]
+
+    def make_durable(self) -> None:
+        """For entries that the store could not take."""
+        for path in _segments(self._folder)[-2:]:
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
 
 
 def _parse(data: bytes, path: Path) -> list[Record]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from sortline_hardware.controllers import Key
 from sortline_service.vision import Detection
 
 
@@ -24,6 +25,7 @@ class Reason(StrEnum):
     PICTURE_SHAPE = "picture_shape"
     # What happened on the line
     STOPPED = "stopped"
+    DRY_RUN = "dry_run"
     NO_PICTURE = "no_picture"
     TOO_LATE = "too_late"
     OVERLOAD = "overload"
@@ -31,6 +33,12 @@ class Reason(StrEnum):
     LINK_LOST = "link_lost"
     NOT_RECORDED = "not_recorded"
     CRASH = "crash"
+    # What happened at the gate
+    TOO_CLOSE = "too_close"
+    GATE_BUSY = "gate_busy"
+    BEAM_BLOCKED = "beam_blocked"
+    BELT = "belt"
+    UNCONFIRMED = "unconfirmed"
 
 
 @dataclass
@@ -45,4 +53,24 @@ class Record:
     score: float | None = None
     detections: list[Detection] = field(default_factory=list)
     model: str | None = None
-    decided_ms: float | None = None  # after the trigger
+    decided_ms: float | None = None  # like all timings, after the trigger
+    controller_boot: int | None = None
+    recipe: str | None = None
+    planned_gate: int | None = None  # what the picture alone said
+    confirmed: bool = False  # by the bin's sensor
+    picture_ms: float | None = None
+    command_ms: float | None = None
+    reported_ms: float | None = None  # when a tracking controller told its fate
+
+    @property
+    def key(self) -> Key | None:
+        boot, number = self.controller_boot, self.trigger_number
+        return None if boot is None or number is None else (boot, number)
+
+    @property
+    def fate_known(self) -> bool:
+        """Its gate has fired, and nothing more will be learnt of it."""
+        return self.outcome is Outcome.SORTED or self.reason is Reason.UNCONFIRMED
+
+    def recheck(self, reason: Reason) -> None:
+        self.gate, self.outcome, self.reason = 0, Outcome.RECHECK, reason

@@ -13,17 +13,20 @@ from dataclasses import replace
 from multiprocessing import resource_tracker
 from typing import Literal
 
+from sortline_hardware.controllers.tracking_protocol import REMEMBERED_PARTS
 from sortline_hardware.errors import InputError
+from sortline_service.alarms import Trouble
 from sortline_service.line import process
-from sortline_service.line.messages import Alarm, Failure, LivePicture, Order, Setup, Snapshot, State
+from sortline_service.line.messages import Failure, KeptPicture, LivePicture, Order, Setup, Snapshot
+from sortline_service.line.states import State
 from sortline_service.store import Store
+from sortline_service.store.pictures import PictureWriter
 
 log = logging.getLogger(__name__)
 
-_SYNC_EVERY_S = 0.1
 _SILENT_S, _HUNG_S, _STARTING_S = 1.5, 10.0, 120.0
 _RESTART_PAUSE_S = 1
-_UNWRITTEN_S = 5  # the journal bridges a shorter lock
+_SILENT = Trouble("line", "The line is not answering. It is being restarted; then press Start.")
 
 
 class LineUnavailableError(Exception):
@@ -47,59 +50,58 @@ def _signals_held() -> Iterator[None]:
 class Supervisor:
     snapshot: Snapshot
 
-    def __init__(self, setup: Setup, store: Store):
+    def __init__(self, setup: Setup, store: Store, pictures: PictureWriter):
         self.picture: LivePicture | None = None
-        self._setup, self._store = setup, store
+        self._setup, self._store, self._pictures = setup, store, pictures
         self._heard_s = -_STARTING_S
-        self.interruption: Alarm | None = None  # why the line stopped by itself; it stays until Start
+        self.interruption: Trouble | None = None  # why the line stopped by itself; it stays until Start
         self._orders = itertools.count(1)
         self._news = threading.Condition()
         self._closing = threading.Event()
-        self._threads = [threading.Thread(target=work, daemon=True) for work in (self._watch, self._keep_records)]
+        self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
 
     def start(self) -> None:
         """Returns when the model is warm and the devices are open."""
         self._launch(self._setup)
-        for thread in self._threads:
-            thread.start()
+        self._thread.start()
 
     def close(self) -> None:
         self._closing.set()
         self._tell("exit")
-        for thread in self._threads:
-            thread.join()
+        self._thread.join()
 
     @property
     def state(self) -> State:
         return self.snapshot.state if time.monotonic() - self._heard_s < _SILENT_S else State.FAULT
 
     @property
-    def alarms(self) -> list[Alarm]:
-        if self.state is State.FAULT:
-            alarms = [Alarm("line", "The line is not answering, and is being restarted.")]
-        else:
-            alarms = list(self.snapshot.alarms)
-        if self.interruption:
-            alarms.append(self.interruption)
-        if self._store.problem:
-            alarms.append(Alarm("database", f"The database cannot be written. Check the disk. ({self._store.problem})"))
-        return alarms
+    def dropped_pictures(self) -> int:
+        return self.snapshot.dropped_pictures + self._pictures.dropped
 
-    def order(self, action: Literal["start", "stop"]) -> None:
+    @property
+    def troubles(self) -> list[Trouble]:
+        troubles = [_SILENT] if self.state is State.FAULT else self.snapshot.troubles
+        return [*troubles, *filter(None, [self.interruption])]
+
+    def order(self, action: Literal["start", "dry_run", "stop"]) -> None:
         """Returns once the line has followed it."""
-        if action == "start" and (self.state is State.FAULT or self._store.problem):
-            raise LineUnavailableError(self.alarms[-1].message)
+        if action != "stop" and self.state is State.FAULT:
+            raise LineUnavailableError(_SILENT.message)
         with self._news:
             number = self._tell(action)
             if not self._news.wait_for(lambda: self.snapshot.last_order >= number, 2 * _SILENT_S):
                 self._tell("stop")  # a Start that was refused must not take effect later
                 raise LineUnavailableError("The line does not answer.")
-        if action == "start":
-            if self.snapshot.state is not State.RUNNING:
-                raise LineUnavailableError(" ".join(alarm.message for alarm in self.alarms) or "The line was stopped.")
+        if action != "stop":
+            if self.snapshot.state is State.STOPPED:
+                raise LineUnavailableError(" ".join(one.message for one in self.troubles) or "The line was stopped.")
             self.interruption = None
 
-    def _tell(self, action: Literal["start", "stop", "exit"]) -> int:
+    def halt(self, cause: str) -> None:
+        self._interrupt(cause)
+        self._tell("stop")
+
+    def _tell(self, action: Literal["start", "dry_run", "stop", "exit"]) -> int:
         with self._news:
             order = Order(action, next(self._orders))
             with suppress(OSError):  # the process is gone, and comes back stopped
@@ -108,6 +110,8 @@ class Supervisor:
 
     def _launch(self, setup: Setup) -> None:
         setup = replace(setup, first_id=self._store.begin_run())
+        if setup.config.controller.kind == "tracking":
+            setup = replace(setup, earlier=self._store.history().newest(REMEMBERED_PARTS)[::-1])
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=process.run, args=(setup, far_end), name="line")
@@ -118,6 +122,7 @@ class Supervisor:
             first = self._receive(_STARTING_S)
             if not isinstance(first, Snapshot):
                 raise InputError(first.message if isinstance(first, Failure) else "the line process did not start")
+            self._store.save_recipe(first.recipe)
         except BaseException:
             self._reap(0)
             raise
@@ -130,6 +135,8 @@ class Supervisor:
             return None
         if isinstance(message, LivePicture):
             self.picture = message
+        elif isinstance(message, KeptPicture):
+            self._pictures.keep(message.part, message.jpeg, routine=message.routine)
         elif isinstance(message, Snapshot):
             with self._news:
                 self.snapshot, self._heard_s = message, time.monotonic()
@@ -169,17 +176,7 @@ class Supervisor:
         return True
 
     def _interrupt(self, cause: str) -> None:
-        alarm = Alarm("interrupted", f"The line stopped by itself. Press Start to go on. ({cause})")
-        if alarm != self.interruption:
+        trouble = Trouble("interrupted", f"The line stopped by itself. Press Start to go on. ({cause})")
+        if trouble != self.interruption:
             log.error("the line has stopped: %s", cause)
-        self.interruption = alarm
-
-    def _keep_records(self) -> None:
-        written_s = time.monotonic()
-        while not self._closing.wait(_SYNC_EVERY_S):
-            self._store.sync()
-            if not (problem := self._store.problem):
-                written_s = time.monotonic()
-            elif time.monotonic() - written_s > _UNWRITTEN_S and self.state is State.RUNNING:
-                self._interrupt(f"the database could not be written: {problem}")
-                self._tell("stop")
+        self.interruption = trouble

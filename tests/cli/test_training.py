@@ -4,13 +4,18 @@ import sys
 from html.parser import HTMLParser
 
 import pytest
+import safetensors.torch
 import torch
 
 from rigs.line import COMMAND, wait_for
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detector
-from sortline_service.vision.model_file import Model
+from sortline_service.vision.model_file import BUNDLED, Model
 from sortline_service.vision.torch_runtime import TorchRuntime
+from sortline_training.collage import Variation
+from sortline_training.datasets import open_dataset
+from sortline_training.material import prepare_material
+from sortline_training.school import Budget, School
 
 SMALL = ["--size", "128"]
 
@@ -80,6 +85,16 @@ def test_studies_write_their_tables_and_share_their_networks(sortline, tiles, tm
     assert "| control, default |" in (tmp_path / "key.md").read_text("utf-8")
     assert read_picture(tmp_path / "key.png").std() > 0
     assert json.loads(sortline("study", "key", *arguments))["rows"] == rows  # even the times: nothing ran again
+
+
+def test_training_on_from_a_model_keeps_its_types_in_any_order(tiles, tmp_path):
+    dataset, old = open_dataset(tiles), Model.read(BUNDLED)
+    old = old.with_manifest(types=["gone", *old.manifest.types[:0:-1]])  # so its J names what the set calls B
+    material = prepare_material(dataset, 128, Variation(), tmp_path, lambda *_: None)
+    network = School(material, 0, lambda *_: None).successor(old, Budget(epochs=0.01)).network
+    before, after = safetensors.torch.load(old.weights)["heads.0.weight"].float(), network.heads[0].weight
+    assert torch.allclose(after[[0, 4, 6, 14]], before[[0, 4, 14, 6]], atol=0.01)
+    assert after[5].abs().max() < 0.06
 
 
 def test_a_wrong_method_is_named(sortline, tiles):

@@ -49,7 +49,7 @@ def test_no_part_gets_another_parts_frame(fates, spacing_ms, lag_ms):
 
 @given(FATES, st.integers(140, 300), st.integers(-29, 99))
 def test_pairing_recovers_after_faults(fates, spacing_ms, lag_ms):
-    pictures = pair(["arrives", *fates, *["arrives"] * 3], spacing_ms, lag_ms)
+    pictures = pair(["arrives", *fates, *["arrives"] * 7], spacing_ms, lag_ms)
     assert None not in (pictures[0], *pictures[-2:])
 
 

@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from sortline_hardware.simulator.belt import BINS, Belt
+from sortline_hardware.controllers.settings import GateSettings
+from sortline_hardware.simulator.belt import Belt, Load
 from sortline_hardware.simulator.dataset import scatter
 from sortline_hardware.simulator.feed import Feed
+from sortline_hardware.simulator.machine import Machine
 from sortline_hardware.simulator.render import MM_PER_PX, render
 from sortline_hardware.simulator.tiles import TYPES, Tile
 
@@ -48,15 +50,22 @@ def test_two_in_a_hundred_tiles_touch():
         assert one.covered_by([other.at(other.x_mm + math.cos(way), other.y_mm + math.sin(way))]) > 0
 
 
-def test_the_bins_tell_the_truth():
-    feed = Feed(seed=1, parts=4)
-    belt = Belt(feed, 60)
-    gates = {name: gate for gate, name in BINS.items()}
-    right = [gates[feed.tiles(number)[0].type] for number in (1, 2, 3, 4)]
-    for gate, late_s in [(right[0], 0.01), (right[1] % 10 + 1, 0.01), (0, 0.01), (right[3], 5)]:
-        now_s = belt.next_part_s
-        belt.command(belt.advance(now_s, feeding=True), gate, now_s + late_s)
-    assert belt.tally()["lost"] > 0
-    assert belt.advance(100, feeding=True) is None
-    assert belt.finished
-    assert belt.tally() == {"parts": 4, "right": 1, "wrong": 1, "recheck": 2, "lost": 0}
+def test_a_gate_pushes_all_that_is_before_it_until_it_has_retracted():
+    landed = []
+    belt = Belt([GateSettings(number=1, distance_mm=500, width_mm=20, actuator_ms=10, retract_ms=50)], 1, landed.append)
+    belt.speed_mm_s = 1000
+    for name, front_mm in zip("ABCD", (10, 70, 160, 220), strict=True):
+        belt.put(Load([name], 30), front_mm)
+    for time_ms in range(1200):
+        belt.set_gate(1, 570 <= time_ms < 600)  # acts from 580 to 660, on the places from 70 to 170
+        belt.advance(1000)
+    assert {load.types[0]: load.bin for load in landed} == {"A": 0, "B": 1, "C": 1, "D": 0}
+
+
+def test_with_no_pc_every_part_rides_to_recheck():
+    machine = Machine(Feed(seed=1, parts=4).loads(), 600)
+    machine.exchange(b"", 500_000, feeding=True)
+    assert machine.tally()["lost"] == 4
+    machine.exchange(b"", 3_000_000, feeding=True)
+    assert machine.finished
+    assert machine.tally() == {"parts": 4, "right": 0, "wrong": 0, "recheck": 4, "lost": 0}

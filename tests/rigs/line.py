@@ -12,6 +12,7 @@ import httpx
 import psutil
 
 TOKEN = "a-token-for-tests"
+ALARM_S, RETURN_S = 2, 5  # as promised
 COMMAND = [sys.executable, "-m", "sortline_cli"]
 
 
@@ -43,15 +44,21 @@ class Board:
             os.close(self._near)
             os.close(self._far)
 
+    def never_wait(self):
+        os.set_blocking(self._near, False)
+
     def write(self, data):
         os.write(self._near, data)
+
+    def read(self, timeout_s):
+        return os.read(self._near, 65536) if select.select([self._near], [], [], timeout_s)[0] else b""
 
     def line(self, timeout_s=10):
         """The next line from the PC, or None."""
         while b"\n" not in self._unread:
-            if not select.select([self._near], [], [], timeout_s)[0]:
+            if not (data := self.read(timeout_s)):
                 return None
-            self._unread += os.read(self._near, 4096)
+            self._unread += data
         line, self._unread = self._unread.split(b"\n", 1)
         return line.decode()
 
@@ -78,11 +85,11 @@ def line_toml(board, camera, gates, *, model=None, controller="", server="", del
 
 
 class Daemon:
-    def __init__(self, folder, toml, token=TOKEN):
+    def __init__(self, folder, toml, token=TOKEN, prefix=()):
         (folder / "line.toml").write_text(toml, "utf-8")
         self._log = folder / f"{time.monotonic_ns()}.log"
         with self._log.open("w") as log:
-            arguments = [*COMMAND, "serve", "--config", folder / "line.toml"]
+            arguments = [*prefix, *COMMAND, "serve", "--config", folder / "line.toml"]
             self.process = subprocess.Popen(arguments, stderr=log, env=os.environ | {"SORTLINE_TOKEN": token})
         wait_for(lambda: "Ready" in self.log() or self.process.poll() is not None, 90)
         assert self.process.poll() is None, self.log()
@@ -104,6 +111,7 @@ class Daemon:
 
     def parts(self):
         """Oldest first."""
+        time.sleep(0.05)  # a part is marked as sorted just after its command has left
         return self.api.get("/api/v1/parts", params={"limit": 1000}).json()["items"][::-1]
 
     def line_process(self):

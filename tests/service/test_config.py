@@ -48,7 +48,7 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ("[camera]", "[camra]", "unknown key camra (did you mean camera?)"),
         ("number = 1", "number = 0", "gates.1.number: should be greater than or equal to 1"),
         ('"folder"', '"webcam"', "camera.kind must be one of folder, genicam, opencv"),
-        ('"plain"', '"plc"', "controller.kind: should be 'plain'"),
+        ('"plain"', '"plc"', "controller.kind must be one of plain, tracking"),
         ("画面/today", r"C:\Users", "single quotes"),
         ("画面/today", r"C:\data", "single quotes"),
         ("画面/today", r"C:\new", "single quotes"),

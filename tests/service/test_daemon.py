@@ -2,17 +2,20 @@
 
 import os
 import resource
+import shutil
 import signal
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
 
-from rigs.line import line_toml, wait_for
+from rigs.line import ALARM_S, line_toml, wait_for
 from sortline_hardware.pictures import write_picture
-from sortline_service.line.alarms import RECHECK_RUN
+from sortline_service.line.troubles import RECHECK_RUN
+from sortline_service.store.pictures import Pictures
 
 PATIENT = "deadline_ms = 5000"  # so that a busy test machine makes no part late
 
@@ -175,8 +178,57 @@ def test_a_locked_database_stops_the_line_and_loses_nothing(serve, board, frames
     daemon = serve(line_toml(board, frames({"H": 80}), "H", controller=PATIENT)).start()
     with closing(sqlite3.connect(tmp_path / "data" / "sortline.db", isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
+        wait_for(lambda: daemon.alarms() == {"database"}, ALARM_S)
         assert board.trigger() == (1, 1)
         wait_for(lambda: daemon.status()["state"] == "stopped")
         assert daemon.alarms() == {"database", "interrupted"}
     wait_for(lambda: fates(daemon) == [(1, 1, "sorted", "identified")])
     assert daemon.alarms() == {"interrupted"}
+
+
+def test_on_a_filling_disk_pictures_go_first_and_then_the_line_stops(serve, board, frames, tmp_path, own_disk):
+    (tmp_path / "data").mkdir()
+    toml = line_toml(board, frames({"H": 80}, {}), "H", controller=PATIENT) + "[storage]\nsample_every = 1"
+    daemon = serve(toml, prefix=own_disk(tmp_path / "data", "300m")).start()
+    data = Path(f"/proc/{daemon.process.pid}/root{tmp_path}/data")
+    assert [board.trigger()[1] for _ in range(4)] == [1, 0, 1, 0]
+    wait_for(lambda: Pictures(data).parts() == [1, 2, 3, 4])
+    with (data / "filler").open("wb", buffering=0) as filler:
+        disk = shutil.disk_usage(data)
+        os.posix_fallocate(filler.fileno(), 0, disk.free - disk.total // 10 + 8192)
+        wait_for(lambda: Pictures(data).parts() in ([2, 3, 4], [2, 4]))
+        assert daemon.status()["state"] == "running"
+        filler.seek(0, os.SEEK_END)
+        with pytest.raises(OSError, match="No space"):
+            while True:
+                filler.write(bytes(2**20))
+        wait_for(lambda: "disk" in daemon.alarms() and daemon.status()["state"] == "stopped", ALARM_S)
+        assert {board.trigger()[1] for _ in range(20)} == {0}
+        assert "disk is full" in daemon.api.post("/api/v1/line/start").json()["detail"]
+    (data / "filler").unlink()
+    wait_for(lambda: daemon.api.post("/api/v1/line/start").is_success)
+    assert board.trigger() == (25, 1)
+    assert daemon.status()["counts"] == {"triggers": 25, "sorted": 3, "recheck": 22, "lost": 0, "in_flight": 0}
+
+
+def test_a_flood_of_triggers_goes_to_recheck_in_order_and_with_a_reason(serve, board, frames):
+    daemon = serve(line_toml(board, frames({"H": 80}), "H", controller="command = 'SORT {trigger} {gate}'")).start()
+    commands = []
+    for first in range(0, 3000, 100):
+        board.write(b"".join(b"TRIG %d\n" % number for number in range(first, first + 100)))
+        commands += [board.command() for _ in range(100)]
+    assert [number for number, _ in commands] == list(range(3000))
+    assert daemon.status()["counts"]["triggers"] == 3000
+    assert {"overload"} <= {fate[3] for fate in fates(daemon)} <= {"overload", "too_late", "identified"}
+    assert any(gate for _, gate in commands[-1000:])
+
+
+def test_a_switch_position_leaves_neighbours_to_their_own_triggers(serve, board, frames):
+    camera = frames({"H": 35, "J": 120}, {"H": 78, "J": 125}, {"H": 35})
+    daemon = serve(line_toml(board, camera, "HJ", controller=PATIENT) + "[switch]\nx_px = 530").start()
+    assert [board.trigger()[1] for _ in range(3)] == [2, 0, 0]
+    assert [(part["reason"], len(part["detections"])) for part in daemon.parts()] == [
+        ("identified", 2),
+        ("mixed_types", 2),
+        ("no_part", 1),
+    ]

@@ -50,8 +50,16 @@ def test_an_operator_runs_the_line(page, serve, board, frames, tmp_path):
 
     board.unplug()
     expect(page.locator("#alarms")).to_contain_text("Check the controller's cable")
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.locator("#alarms")).to_contain_text("Acknowledged")
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#state")).to_have_text("Stopped")
+    board.plug()
+    expect(page.locator("#alarms")).to_be_empty()
+    page.get_by_role("button", name="Dry run").click()
+    expect(page.locator("#state")).to_have_text("Dry run")
+    assert board.trigger()[1] == 0
+    expect(page.locator("#decision")).to_contain_text("would go to gate 1")
     daemon.close()
     expect(page.locator("#state")).to_have_text("No connection")
 

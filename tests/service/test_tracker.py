@@ -7,15 +7,20 @@ from hypothesis import strategies as st
 from sortline_hardware.controllers import Trigger
 from sortline_service.config import Gate
 from sortline_service.line.tracker import MOST_IN_FLIGHT, Tracker
+from sortline_service.recipe import Decision
 from sortline_service.records import Reason
 from sortline_service.vision import Detection
-from sortline_service.vision.verdict import Doubt, Verdict
 
-ROUTES = {"A": Gate(number=1, types=["A"]), "B": Gate(number=2, types=["B"], delay_ms=500)}
+GATES = [
+    Gate(number=1, types=["A"]),
+    Gate(number=2, types=["B"], delay_ms=500),
+    Gate(number=3, types=["S"], actuator_ms=0, pulse_ms=40, retract_ms=60),
+]
 
 
-def verdict(name, doubt=None):
-    return Verdict(Detection(name, 0.9, (10, 10, 20, 20), 0.9, 1), doubt)
+def verdict(name):
+    gate = {"A": 1, "B": 2, "S": 3}.get(name, 0)
+    return Decision(gate, Reason.IDENTIFIED if gate else Reason.NO_GATE, Detection(name, 0.9, (10, 10, 20, 20), 0.9, 1))
 
 
 def commands(tracker, now_s):
@@ -24,7 +29,7 @@ def commands(tracker, now_s):
 
 @pytest.fixture
 def tracker():
-    return Tracker(ROUTES, deadline_s=0.25)
+    return Tracker(GATES, deadline_s=0.25)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +39,6 @@ def tracker():
         (verdict("A"), 0.26, 0, "too_late"),
         (verdict("B"), 0.26, 0, "too_late"),
         (verdict("C"), 0.01, 0, "no_gate"),
-        *[(verdict("A", doubt), 0.01, 0, doubt) for doubt in Doubt],
     ],
 )
 def test_decisions(tracker, said, at_s, gate, reason):
@@ -47,7 +51,7 @@ def test_decisions(tracker, said, at_s, gate, reason):
 )
 def test_a_delayed_gate_fires_on_time_or_not_at_all(tracker, at_s, expected):
     tracker.decide(tracker.add(1, Trigger(0), 0, running=True), verdict("B"), 0.01)
-    assert tracker.next_due_s() == 0.5
+    assert tracker.next_due_s(0.01) == 0.5
     assert commands(tracker, at_s) == expected
 
 
@@ -61,6 +65,15 @@ def test_commands_keep_the_order_of_their_triggers(tracker):
     tracker.decide(tracker.add(2, Trigger(0.1), 0, running=True), verdict("A"), 0.11)
     assert commands(tracker, 0.11) == []
     assert commands(tracker, 0.26) == [(1, 0, "too_late"), (2, 1, "identified")]
+
+
+@pytest.mark.parametrize(("gap_s", "gate", "reason"), [(0.09, 0, "too_close"), (0.11, 3, "identified")])
+def test_a_gate_with_timings_needs_room_on_both_sides(tracker, gap_s, gate, reason):
+    sent = []
+    for number, at_s in enumerate((0, gap_s)):
+        sent += commands(tracker, at_s)
+        tracker.decide(tracker.add(number, Trigger(at_s), 0, running=True), verdict("S"), at_s)
+    assert [*sent, *commands(tracker, gap_s + 0.101)] == [(0, gate, reason), (1, gate, reason)]
 
 
 def test_parts_past_the_limit_go_to_recheck(tracker):
@@ -77,7 +90,7 @@ STEPS = st.tuples(
 
 @given(st.lists(STEPS, max_size=60))
 def test_each_trigger_gets_one_command_and_a_gate_only_when_it_is_safe(steps):
-    tracker = Tracker(ROUTES, deadline_s=0.25)
+    tracker = Tracker(GATES, deadline_s=0.25)
     now_s, running, parts, allowed, sent = 0, True, [], {}, []
 
     def send():
@@ -100,7 +113,7 @@ def test_each_trigger_gets_one_command_and_a_gate_only_when_it_is_safe(steps):
         elif action != "picture" and not (running := action == "start"):
             tracker.recheck_all(Reason.STOPPED)
         send()
-    while math.isfinite(tracker.next_due_s()):
-        now_s = max(now_s, tracker.next_due_s()) + 1e-6
+    while math.isfinite(tracker.next_due_s(now_s)):
+        now_s = max(now_s, tracker.next_due_s(now_s)) + 1e-6
         send()
     assert sorted(sent) == [part.record.id for part in parts]

@@ -16,7 +16,7 @@ from sortline_service.vision.decoding import decode
 from sortline_service.vision.grid import Grid
 from sortline_service.vision.model_file import BUNDLED, Model, Thresholds
 from sortline_service.vision.torch_runtime import TorchRuntime
-from sortline_service.vision.verdict import judge
+from sortline_service.vision.verdict import at_switch, judge
 from sortline_service.vision.yolov5 import YoloV5
 
 
@@ -130,7 +130,24 @@ def seen(name="A", x=50, confidence=0.9, certainty=0.99):
     ],
 )
 def test_verdicts(detections, doubt):
-    assert judge(detections, (640, 480), Thresholds()).doubt == doubt
+    manifest = Model.read(BUNDLED).manifest.model_copy(update={"thresholds": Thresholds()})
+    assert judge(detections, (640, 480), manifest).doubt == doubt
+
+
+def test_the_switch_takes_the_part_at_the_beam_and_all_that_crowd_it():
+    ahead, own, touching, behind_that, apart = (seen(x=x) for x in (500, 350, 290, 230, 100))
+    assert at_switch([ahead, own, apart], 0, 400, 20) == [own]
+    assert at_switch([behind_that, ahead, own, touching, apart], 0, 400, 20) == [behind_that, own, touching]
+    assert at_switch([ahead, apart], 0, 400, 20) == []
+    assert at_switch([ahead, apart], 1, 100, 20) == [ahead, apart]  # side by side, on a belt that runs down
+
+
+def test_runners_up_are_listed_only_for_a_curve():
+    rows = np.full((len(Grid.of(64, 64).centres), 7), -20, np.float32)
+    rows[27] = [0.3, 0.3, 0.3, 0.3, 20, np.log(0.7), np.log(0.3)]
+    for runners_up, scores in ((False, {"A": 0.7}), (True, {"A": 0.7, "B": 0.3})):
+        found = decode(rows, Grid.of(64, 64), "AB", 0.001, (1, 1), (64, 64), runners_up=runners_up)
+        assert {one.type: one.score for one in found} == pytest.approx(scores)
 
 
 def rewritten(path, name, change):

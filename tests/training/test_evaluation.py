@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from sortline_service.vision import Detection
-from sortline_service.vision.model_file import Thresholds
+from sortline_service.vision.model_file import BUNDLED, Model, Thresholds
 from sortline_training.average_precision import Truth, average_precision
 from sortline_training.evaluation import Observation, choose_thresholds, score
 from sortline_training.report import bounds
+
+MANIFEST = Model.read(BUNDLED).manifest.model_copy(update={"thresholds": Thresholds()})
 
 
 def observed(truth, named, certainty, x=100, ignored=False):
@@ -27,7 +29,7 @@ def test_scores(more):
         observed("A", "A", 0.5, 300),
         observed("B", "B", 0.8),
     ]
-    figures = score(pictures + more, Thresholds())
+    figures = score(pictures + more, MANIFEST)
     assert figures["map50"] == figures["map50_95"] == pytest.approx(0.75 * 51 / 101, abs=1e-4)
     assert (figures["precision"], figures["recall"]) == (0.5, 0.5)
     assert (figures["types"]["B"]["precision"], figures["types"]["B"]["recall"]) == (1, 0.5)
@@ -52,14 +54,14 @@ def test_cocos_reference_answer(real_data):
 
 def test_thresholds_give_up_twenty_parts_to_avoid_one_wrong_bin():
     held_out = [observed("B", "A", 0.96), *[observed("A", "A", 0.96)] * 20, *[observed("A", "A", 0.985)] * 50]
-    assert choose_thresholds({0.25: held_out}).certainty == 0.98
+    assert choose_thresholds({0.25: held_out}, MANIFEST).certainty == 0.98
 
 
 def test_thresholds_look_for_faint_neighbours_if_that_avoids_a_wrong_bin():
     one = observed("A", "A", 1)
     hidden = replace(one, truth=[*one.truth, Truth("B", (120, 100, 220, 200))])
     noticed = replace(hidden, found=[*one.found, Detection("B", 0.12, (120, 100, 220, 200), 0.12, 1)])
-    assert choose_thresholds({0.25: [one, hidden], 0.1: [one, noticed]}).present == 0.1
+    assert choose_thresholds({0.25: [one, hidden], 0.1: [one, noticed]}, MANIFEST).present == 0.1
 
 
 def test_confidence_bounds():

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from sortline_service.vision.architecture import Architecture
+from sortline_service.vision.decoding import overlaps
 from sortline_service.vision.grid import Grid
 from sortline_service.vision.yolov5 import Anchors, YoloV5
 from sortline_training.collage import Collages, Labelled, Variation
@@ -15,6 +16,7 @@ from sortline_training.losses.overlap import complete_iou, generalised_iou
 from sortline_training.losses.pooled import PooledTypes
 from sortline_training.optimiser import orthogonalise
 from sortline_training.pruning import prune
+from sortline_training.silhouettes import lift, turn
 
 
 def test_pruning_keeps_fifteen_percent_and_the_channels_with_most_l1_weight():
@@ -71,6 +73,28 @@ def test_a_collages_boxes_lie_on_its_parts(variation):
                 sizes.add((x1 - x0) * (y1 - y0))
     assert len(hands) == 1 + variation.mirror
     assert (sizes == {600}) == (not variation.stretch)
+
+
+def test_a_part_that_is_laid_at_any_angle_keeps_its_size_and_fills_its_box():
+    picture = np.full((128, 160, 1), 20, np.uint8)
+    picture[40:60, 50:110] = 220
+    silhouette = lift(picture, np.float32([50, 40, 110, 60]))
+    cos, sin = np.cos(0.5), np.sin(0.5)
+    layers, box = turn(silhouette, np.float32([[cos, -sin], [sin, cos]]))
+    assert layers[..., -1].sum() == pytest.approx(1200, rel=0.08)
+    assert box[2:] - box[:2] == pytest.approx([60 * cos + 20 * sin, 60 * sin + 20 * cos], abs=1)
+    assert (box[2:] + box[:2]) / 2 - 0.5 == pytest.approx(np.argwhere(layers[..., -1] > 0.5).mean(0)[::-1], abs=0.3)
+    assert lift(picture, np.float32([50, 40, 130, 60])) is None  # the label is not this outline's
+    picture[::4] = 90
+    assert lift(picture, np.float32([50, 40, 110, 60])) is None  # the belt is not plain
+
+
+def test_collages_lay_parts_across_one_another():
+    picture = np.full((128, 160, 1), 20, np.uint8)
+    picture[40:50, 50:110] = 220
+    collages = Collages([Labelled(picture, np.float32([[0, 50, 40, 110, 50]]))] * 5, (160, 128), Variation())
+    boxes = [collages.make(np.random.default_rng(seed)).labels[:, 1:] for seed in range(20)]
+    assert 5 < sum(len(some) > 1 and overlaps(some[-1], some[:-1]).max() > 0.05 for some in boxes) < 20
 
 
 def test_box_overlaps():

@@ -13,7 +13,7 @@ from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detection, Detector
 from sortline_service.vision.decoding import overlaps
 from sortline_service.vision.detector import MIN_SCORE, size_of
-from sortline_service.vision.model_file import Thresholds
+from sortline_service.vision.model_file import Manifest, Thresholds
 from sortline_service.vision.verdict import judge
 from sortline_training.average_precision import Truth, average_precision
 from sortline_training.datasets import Example
@@ -42,8 +42,8 @@ class Observation:
         """What `detect` would give."""
         return [one for one in self.found if one.score >= MIN_SCORE]
 
-    def fate(self, thresholds: Thresholds) -> Literal["right", "wrong", "recheck"]:
-        best, doubt = judge(self.found, self.size, thresholds)
+    def fate(self, manifest: Manifest) -> Literal["right", "wrong", "recheck"]:
+        best, doubt = judge(self.found, self.size, manifest)
         if doubt or not best:
             return "recheck"
         return "right" if {part.type for part in self.truth} == {best.type} else "wrong"
@@ -87,7 +87,7 @@ def observe_all(
     return observations
 
 
-def score(observations: Sequence[Observation], thresholds: Thresholds) -> dict[str, Any]:
+def score(observations: Sequence[Observation], manifest: Manifest) -> dict[str, Any]:
     curves = average_precision([(one.truth, one.faint) for one in observations])
     pairs = Counter(pair for one in observations for pair in one.pairs())
 
@@ -103,7 +103,7 @@ def score(observations: Sequence[Observation], thresholds: Thresholds) -> dict[s
         return {key: round(float(share), 4) for key, share in shares.items()}
 
     def fates(pictures: Iterable[Observation]) -> dict[str, int]:
-        counted = Counter[str](one.fate(thresholds) for one in pictures)
+        counted = Counter[str](one.fate(manifest) for one in pictures)
         return {fate: counted[fate] for fate in FATES}
 
     return {
@@ -115,14 +115,15 @@ def score(observations: Sequence[Observation], thresholds: Thresholds) -> dict[s
     }
 
 
-def choose_thresholds(held_out: Mapping[float, Sequence[Observation]]) -> Thresholds:
+def choose_thresholds(held_out: Mapping[float, Sequence[Observation]], manifest: Manifest) -> Thresholds:
     """The cheapest thresholds, from pictures that were not trained on, as seen at each of PRESENCES.
 
     A lower `present` notices more half-hidden neighbours, and more things that are not there.
     """
 
     def cost(thresholds: Thresholds) -> int:
-        fates = Counter(one.fate(thresholds) for one in held_out[thresholds.present])
+        tried = manifest.model_copy(update={"thresholds": thresholds})
+        fates = Counter(one.fate(tried) for one in held_out[thresholds.present])
         return fates["recheck"] + _RECHECKS_PER_WRONG * fates["wrong"]
 
     strictest_first = reversed(_CERTAINTIES)

@@ -3,7 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,7 @@ _COOL_DOWN_SHARE = 0.7  # the rate falls to zero over this last share of the bud
 _SMOOTHING = 0.02
 _CLOSE = 1.25  # times the teacher's loss; the cool-down alone closes such a gap
 _CURVE_POINTS = 200
+_MOST_LANES = 4
 
 
 @dataclass
@@ -71,15 +75,15 @@ class Teaching:
 
 def fit(network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | None = None) -> Standing:
     """Trains the network in place, and leaves it on the CPU, ready for inference."""
-    fitting = _Fitting(network, collages, stage, teaching)
-    standing = fitting.resume()
-    saved_s = standing.spent_s
-    while standing.share < 1:
-        fitting.step(standing)
-        if standing.share >= 1 or standing.spent_s >= saved_s + _CHECKPOINT_EVERY_S:
-            fitting.save(standing)
-            saved_s = standing.spent_s
-        stage.report(standing)
+    with closing(_Fitting(network, collages, stage, teaching)) as fitting:
+        standing = fitting.resume()
+        saved_s = standing.spent_s
+        while standing.share < 1:
+            fitting.step(standing)
+            if standing.share >= 1 or standing.spent_s >= saved_s + _CHECKPOINT_EVERY_S:
+                fitting.save(standing)
+                saved_s = standing.spent_s
+            stage.report(standing)
     network.cpu().eval()
     return standing
 
@@ -88,7 +92,15 @@ class _Fitting:
     def __init__(self, network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | None):
         self._device = device = team.device()
         self._network, self._collages, self._stage, self._teaching = network, collages, stage, teaching
-        self._batch = stage.schooling.batch or (32 if device.type == "cuda" else 8) * team.size()
+        # These layers are too small to share between cores, so each core takes its own part of the batch.
+        threads = torch.get_num_threads()
+        self._lanes = 1 if device.type == "cuda" else min(threads, _MOST_LANES)
+        self._pool = ThreadPoolExecutor(self._lanes, "lane", torch.set_num_threads, (threads // self._lanes,))
+        self._threads, batch = threads, stage.schooling.batch
+        all_lanes = self._lanes * team.size()
+        # Muon's step costs a teacher as much as four pictures, so it takes more of them at once.
+        usual = 32 if device.type == "cuda" else 8 if network.plan.widths else 16
+        self._lane_batch = max(batch // all_lanes, 2) if batch else usual
         self._lessons = []
         if teaching:
             self._teacher = teaching.teacher.folded()
@@ -102,25 +114,37 @@ class _Fitting:
         self._optimisers = optimisers(stage.schooling.optimiser, self._learner)
         self._label_loss = (AlignedLoss if network.plan.boxes_per_cell == 1 else AnchoredLoss)(collages.size, device)
 
-    def step(self, standing: Standing) -> None:
-        started_s = time.monotonic()
-        rng = np.random.default_rng([self._stage.seed, standing.steps, team.rank()])
-        count = max(self._batch // team.size(), 2)
-        pictures, labels = (torch.from_numpy(array).to(self._device) for array in self._collages.batch(count, rng))
+    def close(self) -> None:
+        self._pool.shutdown()
+        torch.set_num_threads(self._threads)
+
+    def _lane(self, standing: Standing, lane: int, *, taught: bool) -> tuple[Sequence[Tensor | None], list[float]]:
+        """The gradients from one lane's pictures, and the student's and the teacher's loss on them."""
+        rng = np.random.default_rng([self._stage.seed, standing.steps, team.rank(), lane])
+        batch = self._collages.batch(self._lane_batch, rng)
+        pictures, labels = (torch.from_numpy(array).to(self._device) for array in batch)
         output = _run(self._network, pictures)
         loss = own_loss = self._label_loss(output.rows, labels)
         if self._pooled:
             loss = loss + self._pooled(output.stages, labels)
         teacher_loss = torch.zeros_like(loss)
-        teaching = self._teaching
-        if taught := bool(teaching and (teaching.stays or standing.teacher_leads)):
+        if taught:
             example = _run(self._teacher, pictures)
             teacher_loss = self._label_loss(example.rows, labels)
             if preparing := [lesson for lesson in self._lessons if standing.share < lesson.first_stage_share]:
                 loss = torch.stack([lesson.prepare(output, example) for lesson in preparing]).sum()
             else:
                 loss = loss + sum(lesson(output, example) for lesson in self._lessons)
-        loss.backward()  # type: ignore[no-untyped-call]
+        gradients = torch.autograd.grad(loss / self._lanes, list(self._learner.parameters()), allow_unused=True)
+        return gradients, [own_loss.item(), teacher_loss.item()]
+
+    def step(self, standing: Standing) -> None:
+        started_s = time.monotonic()
+        taught = bool(self._teaching and (self._teaching.stays or standing.teacher_leads))
+        lanes = self._pool.map(partial(self._lane, standing, taught=taught), range(self._lanes))
+        gradients, losses = zip(*lanes, strict=True)
+        for parameter, first, *others in zip(self._learner.parameters(), *gradients, strict=True):
+            parameter.grad = None if first is None else sum(others, first)
         team.average(p.grad for p in self._learner.parameters() if p.grad is not None)
         torch.nn.utils.clip_grad_norm_(self._learner.parameters(), 10, error_if_nonfinite=True)
         rate = min((standing.steps + 1) / _WARM_UP_STEPS, (1 - standing.share) / _COOL_DOWN_SHARE, 1)
@@ -130,9 +154,9 @@ class _Fitting:
             optimiser.step()
             optimiser.zero_grad()
         # Averaged, so that all members agree on when the teacher leaves and the budget ends.
-        figures = loss.new_tensor([own_loss.item(), teacher_loss.item(), time.monotonic() - started_s])
+        figures = torch.tensor([*np.mean(losses, 0), time.monotonic() - started_s], device=self._device)
         team.average([figures])
-        self._count(standing, figures.tolist(), count * team.size(), taught=taught)
+        self._count(standing, figures.tolist(), self._lane_batch * self._lanes * team.size(), taught=taught)
 
     def _count(self, standing: Standing, figures: list[float], pictures: int, *, taught: bool) -> None:
         own_loss, teacher_loss, took_s = figures
@@ -159,9 +183,9 @@ class _Fitting:
     def save(self, standing: Standing) -> None:
         team.average(buffer for buffer in self._learner.buffers() if buffer.is_floating_point())
         if team.rank() == 0:
-            partial = self._stage.checkpoint.with_suffix(".partial")
-            torch.save(self._state(standing), partial)
-            partial.replace(self._stage.checkpoint)
+            unfinished = self._stage.checkpoint.with_suffix(".partial")
+            torch.save(self._state(standing), unfinished)
+            unfinished.replace(self._stage.checkpoint)
 
     def resume(self) -> Standing:
         """All members start from the leader's checkpoint, or else from its fresh weights."""

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from sortline_hardware.errors import InputError
 from sortline_service.vision import Detector
@@ -28,7 +28,7 @@ _FIXED_S, _READ_S, _SCORE_S = 35, 0.005, 0.025
 class Options:
     minutes: float
     method: str
-    start: Literal["auto", "teacher", "bundled"]
+    start: str  # auto, teacher, bundled, or a model file
     seed: int
     long_side: int
     variation: Variation
@@ -36,27 +36,27 @@ class Options:
 
 def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Manifest | None:
     """Writes the model, and its report beside it. Under torchrun only the leader does, and gives a manifest."""
-    if options.start == "bundled" and options.method != "default":
-        raise InputError(f"the bundled student belongs to the default method, not to {options.method}")
+    start = _start(options)
     with team.joined():
         material = prepare_material(dataset, options.long_side, options.variation, out.with_suffix(".work"), report)
         school = School(material, options.seed, report)
-        teacher, student = _educate(school, material, options)
+        teacher, student = _educate(school, material, options, start)
     if team.rank():
         return None
     lineage = {
         "dataset": (dataset.path if dataset.path.is_dir() else dataset.path.parent).resolve().name,
         "pictures": len(material.learnt),
-        "options": asdict(options),
+        "options": asdict(options) | {"start": Path(options.start).name},
         "student": student.facts(),
-        **({"teacher": teacher.facts()} if teacher else {"started_from": Model.read(BUNDLED).digest()}),
+        **({"teacher": teacher.facts()} if teacher else {}),
+        **({"started_from": start.digest()} if start else {}),
     }
     model = _tune(school.export(student, lineage), material, report)
     model.write(out)  # before the report, which can fail without costing the model
 
     def candidate(role: str, graduate: Graduate, exported: Model) -> Candidate:
         observations = _observe(exported, material.val, f"scoring the {role}", report)
-        figures = score(observations, exported.manifest.thresholds)
+        figures = score(observations, exported.manifest)
         return Candidate(role, exported, graduate.standing, observations, figures)
 
     candidates = [candidate("student", student, model)]
@@ -68,13 +68,27 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
     return model.manifest
 
 
-def _educate(school: School, material: Material, options: Options) -> tuple[Graduate | None, Graduate]:
+def _start(options: Options) -> Model | None:
+    """The student to go on from, or None to train a teacher."""
+    is_short = options.method == "default" and options.minutes < _SHORT_MINUTES
+    if options.start == "teacher" or (options.start == "auto" and not is_short):
+        return None
+    if options.method != "default":
+        raise InputError(f"--start {options.start} belongs to the default method, not to {options.method}")
+    model = Model.read(BUNDLED if options.start in ("auto", "bundled") else Path(options.start))
+    if model.manifest.architecture.boxes_per_cell != 1:
+        raise InputError(f"{options.start}: was not made by the default method, so it cannot be trained on")
+    return model
+
+
+def _educate(
+    school: School, material: Material, options: Options, start: Model | None
+) -> tuple[Graduate | None, Graduate]:
     scored = 3 * len(material.held_out) + len(material.val)
     other_s = _FIXED_S + _READ_S * len(material.dataset.examples) + _SCORE_S * scored
     seconds = max(options.minutes * 60 - other_s, options.minutes * 30)
-    is_short = options.method == "default" and options.minutes < _SHORT_MINUTES
-    if options.start == "bundled" or (options.start == "auto" and is_short):
-        return None, school.bundled_student(Budget(seconds))
+    if start:
+        return None, school.successor(start, Budget(seconds))
     method = METHODS[options.method]
     teacher = school.teacher(method.schooling, Budget(seconds * method.teacher_time_share))
     # Time that the teacher did not need, because it reached its epochs, goes to the student.
@@ -93,7 +107,7 @@ def _tune(exact: Model, material: Material, report: Report) -> Model:
     report("quantising", 1, "")
     models = {model.manifest.precision: model for model in (exact, small)}
     scores: dict[str, Any] = {
-        precision: score(_observe(model, material.held_out, f"checking {precision}", report), Thresholds())
+        precision: score(_observe(model, material.held_out, f"checking {precision}", report), model.manifest)
         for precision, model in models.items()
     }
     holds = all(scores["float32"][key] - scores["int8"][key] < _QUANTISING_MAY_LOSE for key in ("map50", "map50_95"))
@@ -104,4 +118,4 @@ def _tune(exact: Model, material: Material, report: Report) -> Model:
         )
         for present in PRESENCES
     }
-    return kept.with_manifest(thresholds=choose_thresholds(seen), measured={"held_out": scores})
+    return kept.with_manifest(thresholds=choose_thresholds(seen, kept.manifest), measured={"held_out": scores})

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision.drawing import with_boxes
-from sortline_service.vision.model_file import Model, Thresholds
+from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.preparation import shrink
 from sortline_training.average_precision import average_precision
 from sortline_training.evaluation import Observation
@@ -52,7 +52,7 @@ def write_report(path: Path, name: str, material: Material, candidates: Sequence
             type_: _plot("", "recall", [(n / 100, p) for n, p in enumerate(curve[0].tolist())], share=True)
             for type_, curve in curves.items()
         },
-        worst=_worst(observations, manifest.thresholds),
+        worst=_worst(observations, manifest),
     )
     path.write_text(page, "utf-8")
 
@@ -83,9 +83,9 @@ def _plot(title: str, across: str, points: Sequence[tuple[float, float]], *, sha
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _worst(observations: Sequence[Observation], thresholds: Thresholds) -> list[dict[str, Any]]:
+def _worst(observations: Sequence[Observation], manifest: Manifest) -> list[dict[str, Any]]:
     def badness(one: Observation) -> tuple[bool, int]:
-        return one.fate(thresholds) == "wrong", sum(true != seen for true, seen in one.pairs())
+        return one.fate(manifest) == "wrong", sum(true != seen for true, seen in one.pairs())
 
     shown = []
     for one in sorted(observations, key=badness, reverse=True)[:_WORST_PICTURES]:
@@ -96,5 +96,5 @@ def _worst(observations: Sequence[Observation], thresholds: Thresholds) -> list[
                 cv2.rectangle(drawn, (x0, y0), (x1, y1), (40, 200, 255), max(max(one.size) // 500, 1))
             jpeg = cv2.imencode(".jpg", shrink(drawn, 560, 560, 3), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
             source = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-            shown.append({"observation": one, "fate": one.fate(thresholds), "source": source})
+            shown.append({"observation": one, "fate": one.fate(manifest), "source": source})
     return shown

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import safetensors.torch
 import torch
 
-from sortline_service.vision.model_file import BUNDLED, Manifest, Model
+from sortline_service.vision.architecture import TYPES
+from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.yolov5 import YoloV5
 from sortline_training.export import export
 from sortline_training.fitting import Stage, Standing, Teaching, fit
@@ -50,18 +51,21 @@ class School:
         teaching = Teaching(teacher.network, method.lessons, method.teacher_stays) if method.lessons else None
         return self._fit("student", network, method.schooling, budget, teaching, origin=(teacher.name, method))
 
-    def bundled_student(self, budget: Budget) -> Graduate:
-        """The bundled student, with a new head for these types. It needs no teacher of its own."""
+    def successor(self, model: Model, budget: Budget) -> Graduate:
+        """A finished student, trained on. It needs no teacher, and keeps what it knows of types with the same name."""
         torch.manual_seed(self._seed)
-        bundled, channels = Model.read(BUNDLED), self._material.channels
-        changes = {"type_count": len(self._material.dataset.types), "channels": channels}
-        network = YoloV5(bundled.manifest.architecture.model_copy(update=changes))
-        weights = safetensors.torch.load(bundled.weights)
-        weights["stem.conv.weight"] = weights["stem.conv.weight"].repeat(1, channels, 1, 1) / channels
+        types, channels, plan = self._material.dataset.types, self._material.channels, model.manifest.architecture
+        network = YoloV5(plan.model_copy(update={"type_count": len(types), "channels": channels}))
+        weights = {name: tensor.float() for name, tensor in safetensors.torch.load(model.weights).items()}
+        if channels != plan.channels:
+            stem = weights["stem.conv.weight"].sum(1, keepdim=True)
+            weights["stem.conv.weight"] = stem.repeat(1, channels, 1, 1) / channels
         for name, fresh in network.heads.state_dict(prefix="heads.").items():
-            weights[name] = torch.cat([weights[name][:5].float(), fresh[5:]])  # box and confidence carry over
+            old, learnt = weights[name], dict(zip(model.manifest.types, weights[name][TYPES], strict=True))
+            rows = [learnt.get(kind, row) for kind, row in zip(types, fresh[TYPES], strict=True)]
+            weights[name] = torch.cat([old[: TYPES.start], torch.stack(rows)])
         network.load_state_dict(weights)
-        return self._fit("student", network, DEFAULT.schooling, budget, origin=bundled.digest())
+        return self._fit("student", network, DEFAULT.schooling, budget, origin=model.digest())
 
     def export(self, graduate: Graduate, lineage: dict[str, Any] | None = None) -> Model:
         manifest = Manifest(

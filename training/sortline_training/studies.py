@@ -54,17 +54,25 @@ STUDIES = {
 }
 
 
-def run_study(name: str, material: Material, epochs: float, seeds: int, report: Report) -> list[dict[str, Any]]:
-    """Every network trains for the same epochs. What an earlier study trained or scored is used again."""
+class Epochs(NamedTuple):
+    student: float  # and its control
+    teacher: float
+
+    def __str__(self) -> str:
+        return f"{self.student:g} epochs for each student and control, {self.teacher:g} for each teacher"
+
+
+def run_study(name: str, material: Material, epochs: Epochs, seeds: int, report: Report) -> list[dict[str, Any]]:
+    """All students train for the same epochs. What an earlier study trained or scored is used again."""
     rows, results = STUDIES[name], []
     for number, row in enumerate(rows):
         runs = []
         for seed in range(seeds):
             report("study", (number * seeds + seed) / (len(rows) * seeds), f"{row.name}, seed {seed}")
             school = School(material, seed, report)
-            graduate = school.teacher(row.method.schooling, Budget(epochs=epochs))
+            graduate = school.teacher(row.method.schooling, Budget(epochs=epochs.teacher))
             if not row.is_teacher:
-                graduate = school.student(graduate, row.method, Budget(epochs=epochs))
+                graduate = school.student(graduate, row.method, Budget(epochs=epochs.student))
             runs.append(team.from_leader({} if team.rank() else _scored(school, graduate, material, report)))
         results.append(
             {"name": row.name, "runs": runs} | {key: statistics.mean(r[key] for r in runs) for key in runs[0]}
@@ -90,7 +98,7 @@ def _scored(school: School, graduate: Graduate, material: Material, report: Repo
         seen = observe_all(
             Detector.of(model), material.val, material.dataset.types, lambda done: report("scoring", done, "")
         )
-        figures = score(seen, model.manifest.thresholds)
+        figures = score(seen, model.manifest)
         cost = {"parameters": model.manifest.parameters, "ms": statistics.median(one.took_ms for one in seen)}
         path.with_suffix(".partial").write_text(json.dumps({key: figures[key] for key in _FIGURES} | cost))
         path.with_suffix(".partial").replace(path)
@@ -98,7 +106,7 @@ def _scored(school: School, graduate: Graduate, material: Material, report: Repo
     return scores
 
 
-def write_study(name: str, results: Sequence[dict[str, Any]], epochs: float, folder: Path) -> str:
+def write_study(name: str, results: Sequence[dict[str, Any]], epochs: Epochs, folder: Path) -> str:
     """Writes the table, the plot and the raw figures. Gives the table."""
     seeds, scored = len(results[0]["runs"]), any("score" in result for result in results)
 
@@ -116,7 +124,7 @@ def write_study(name: str, results: Sequence[dict[str, Any]], epochs: float, fol
         if seeds > 1
         else "one seed, so small differences may be noise"
     )
-    table = "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\nEpochs for each network: {epochs:g}; {note}.\n"
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{epochs}; {note}.\n"
     (folder / f"{name}.md").write_text(table, "utf-8")
     (folder / f"{name}.json").write_text(json.dumps(results, indent=1))
 
@@ -126,6 +134,6 @@ def write_study(name: str, results: Sequence[dict[str, Any]], epochs: float, fol
         colours = ["#9aa3ad" if row.startswith(("teacher", "control")) else "#1f5fa8" for row in names]
         axes.barh(names, [r[key] for r in results], xerr=[spread(r, key) for r in results], color=colours)
         axes.set(xlabel=_FIGURES[key], xlim=(0, None), ylim=(len(names) - 0.4, -0.6))
-    figure.suptitle(f"{name}: {epochs:g} epochs for each network")
+    figure.suptitle(f"{name}: {epochs}")
     figure.savefig(folder / f"{name}.png", dpi=130)
     return table

@@ -16,6 +16,9 @@ class Shot:
     at_s: float
     number: int | None = None  # the board's own
     next_at_s: float = math.inf  # filled in when the following trigger comes
+    exact: bool = False  # the controller has timed it, and will itself refuse a picture from after the next trigger
+    skipped: int | None = 0  # triggers since the last shot that the camera was given; None if unknown
+    taken_by_s: float | None = None  # set by a camera that knows better than the time at which `grab` returns
 
 
 class MissedPictureError(Exception):

@@ -37,7 +37,7 @@ class FolderCamera:
             self._next = None
 
     def grab(self, shot: Shot) -> Picture:
-        self._next = shot.sequence + 1
+        self._next, shot.taken_by_s = shot.sequence + 1, shot.at_s
         try:
             return self._read(shot.sequence)
         except InputError as error:

@@ -153,6 +153,7 @@ class GenicamCamera:
             raise MissedPictureError("the part had moved on before the camera was free")
         if software:
             self._nodes.TriggerSoftware.execute()
+        exposed_s = time.perf_counter()
         while not (frame := self._fetch(decode=True)):
             if time.perf_counter() > asked_s + self._timeout_s:
                 raise (_OutOfStepError if software else MissedPictureError)("no frame came")
@@ -164,6 +165,7 @@ class GenicamCamera:
             raise _OutOfStepError(f"frame {frame.id} followed frame {last_id}")
         if not software and frame.at_s > shot.next_at_s:
             raise MissedPictureError("no frame came before the next part")
+        shot.taken_by_s = exposed_s if software else frame.at_s
         return frame.picture
 
     def _collect(self) -> None:

@@ -92,6 +92,7 @@ class OpenCvCamera:
             if time.perf_counter() > min(earliest_s + self._settings.timeout_ms / 1000, shot.next_at_s + latency_s):
                 raise MissedPictureError(f"{self.name}: no fresh frame came in time")
             if fresh:
+                shot.taken_by_s = time.perf_counter() - latency_s
                 decoded, frame = self._capture.retrieve()
                 if not decoded:
                     raise MissedPictureError(f"{self.name}: a frame could not be decoded")

@@ -6,12 +6,16 @@ is a trigger's only if no other story fits:
 - It came no more than `slack_s` before the trigger, within `timeout_s` after it, and not with or
   after the next trigger.
 - Its id has risen by one for each trigger since the last frame. With no id to go by, it cannot be
-  a late frame of an earlier trigger: it came at the usual time, or long after the last miss.
+  a late frame of an earlier trigger: it came long after the last miss, or ends a steady run.
 - No unclaimed frame came shortly before the trigger, as it would if the serial line were slow.
+
+A tracking controller's triggers are exact. No frame can precede one, and the controller itself
+refuses a picture from after the next.
 """
 
 import math
 from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
 from sortline_hardware.cameras import MissedPictureError, Shot
@@ -19,6 +23,7 @@ from sortline_hardware.pictures import Picture
 
 _MOST_WAITING = 16
 _SLOWEST_S = 1  # no camera takes longer over a frame
+_STEADY_RUN, _STEADY_S = 5, 0.004  # so many frames, whose lags behind exact triggers differ by no more
 _LAST_GIGE_ID = 65535  # GigE Vision 1.x counts in 16 bits, and skips 0
 
 
@@ -44,6 +49,8 @@ class Pairing:
         self._unanswered = 0  # triggers since then
         self._usual_lag_s = math.nan
         self._started_s = self._missed_s = self._stray_s = -math.inf
+        self._shot: Shot | None = None
+        self._run: deque[tuple[Frame, Shot]] = deque(maxlen=_STEADY_RUN)  # of frames that were not sure
 
     def reset(self, now_s: float) -> None:
         """The stream has started anew."""
@@ -57,6 +64,8 @@ class Pairing:
 
     def claim(self, shot: Shot, now_s: float) -> Picture | None:
         """The shot's picture, or None while it is too early to say."""
+        if shot is not self._shot:
+            self._begin(shot)
         if shot.at_s < self._started_s:
             raise MissedPictureError("the camera was not ready")
         try:
@@ -72,12 +81,22 @@ class Pairing:
             self._missed_s = shot.at_s
             raise
         self._last_id, self._unanswered, self._usual_lag_s = frame.id, 0, frame.at_s - shot.at_s
+        shot.taken_by_s = frame.at_s
         return frame.picture
 
+    def _begin(self, shot: Shot) -> None:
+        self._shot = shot
+        if shot.skipped is None:
+            self._last_id = None
+        self._unanswered += shot.skipped or 0
+        if shot.skipped != 0:
+            self._missed_s = shot.at_s
+
     def _in_time(self, shot: Shot, now_s: float) -> Frame | None:
-        while self._frames and self._frames[0].at_s < shot.at_s - self._slack_s:
+        slack_s = 0 if shot.exact else self._slack_s
+        while self._frames and self._frames[0].at_s < shot.at_s - slack_s:
             self._drop_stray()
-        if self._stray_s >= shot.at_s - self._timeout_s:
+        if not shot.exact and self._stray_s >= shot.at_s - self._timeout_s:
             raise MissedPictureError("a frame came well before the trigger; if the board is that slow, raise slack_ms")
         latest_s = min(shot.at_s + self._timeout_s, shot.next_at_s)
         if not self._frames:
@@ -85,7 +104,7 @@ class Pairing:
                 return None
             raise MissedPictureError("no frame came")
         frame = self._frames[0]
-        if frame.at_s > shot.at_s + self._slack_s:
+        if not shot.exact and frame.at_s > shot.at_s + self._slack_s:
             # It could be early for a trigger that is still on the serial line.
             if now_s < frame.at_s + self._slack_s:
                 return None
@@ -98,16 +117,30 @@ class Pairing:
         if frame.id is None:
             return
         if self._last_id is None:
-            is_usual = abs(frame.at_s - shot.at_s - self._usual_lag_s) <= self._slack_s
-            is_sure = frame.at_s > self._missed_s + (self._timeout_s if is_usual else _SLOWEST_S)
+            is_sure = frame.at_s > self._missed_s + _SLOWEST_S
         elif (missing := ids_between(self._last_id, frame.id)) > self._unanswered:
             raise MissedPictureError("its frame was lost")
         else:
             is_sure = missing == self._unanswered
-        if not is_sure:
+        if not (is_sure or self._runs_steadily(frame, shot)):
             self._frames.popleft()
             self._last_id = None
-            raise MissedPictureError("the frame may be an earlier part's; leave a gap of a second on the belt")
+            raise MissedPictureError("the frame may be an earlier part's")
+
+    def _runs_steadily(self, frame: Frame, shot: Shot) -> bool:
+        """Frames that are one part behind have another lag than usual, and one that varies with the spacing."""
+        if self._run:
+            last, last_shot = self._run[-1]
+            if shot.sequence != last_shot.sequence + 1 or ids_between(last.id or 0, frame.id or 0):
+                self._run.clear()
+        self._run.append((frame._replace(picture=None), shot))
+        if len(self._run) < _STEADY_RUN:
+            return False
+        lags_s = [one.at_s - its.at_s for one, its in self._run]
+        spacings_s = [later.at_s - earlier.at_s for (_, earlier), (_, later) in pairwise(self._run)]
+        jitter_s = _STEADY_S if shot.exact else self._slack_s
+        is_usual = abs(lags_s[-1] - self._usual_lag_s) <= jitter_s
+        return max(lags_s) - min(lags_s) <= jitter_s and (is_usual or max(spacings_s) - min(spacings_s) > 4 * jitter_s)
 
     def _drop_stray(self) -> None:
         self._stray_s, self._last_id = self._frames.popleft().at_s, None

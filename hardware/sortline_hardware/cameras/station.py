@@ -2,6 +2,7 @@
 
 import logging
 import queue
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,24 +17,43 @@ log = logging.getLogger(__name__)
 _MOST_WAITING = 64
 
 
-class Station:
-    """`deliver` gets each part's id with its picture, or with None if it has none."""
+class Shots:
+    """Turns triggers into shots, each of which knows its neighbours."""
 
-    def __init__(self, camera: Camera, deliver: Callable[[int, Picture | None], None]):
+    def __init__(self) -> None:
+        self._last = Shot(0, 0)
+        self._untaken: int | None = 0
+
+    def add(self, trigger: Trigger) -> Shot:
+        skipped = None if trigger.skipped is None or self._untaken is None else trigger.skipped + self._untaken
+        self._last.next_at_s, self._untaken = trigger.at_s, 0
+        sequence = self._last.sequence + 1 + (trigger.skipped or 0)
+        self._last = Shot(sequence, trigger.at_s, trigger.number, exact=bool(trigger.key), skipped=skipped)
+        return self._last
+
+    def drop_last(self) -> None:
+        """The camera never hears of it, but a wire to the switch has triggered it all the same."""
+        self._untaken = None if self._last.skipped is None else self._last.skipped + 1
+
+
+class Station:
+    """`deliver` gets each part's id, its picture or None, and the time by which that was taken."""
+
+    def __init__(self, camera: Camera, deliver: Callable[[int, Picture | None, float], None]):
         self.keeper = Keeper(camera, self._work, self._fail_waiting)
         self._camera, self._deliver = camera, deliver
         self._waiting: queue.Queue[tuple[int, Shot]] = queue.Queue(_MOST_WAITING)
-        self._last = Shot(0, 0)
+        self._shots = Shots()
         self._missed = 0
 
     def request(self, part: int, trigger: Trigger) -> bool:
         """Never waits. False means that no picture will come."""
-        self._last.next_at_s = trigger.at_s
-        self._last = Shot(self._last.sequence + 1, trigger.at_s, trigger.number)
+        shot = self._shots.add(trigger)
         if self.keeper.is_open:
             with suppress(queue.Full):
-                self._waiting.put_nowait((part, self._last))
+                self._waiting.put_nowait((part, shot))
                 return True
+        self._shots.drop_last()
         return False
 
     def health(self) -> Health:
@@ -53,8 +73,8 @@ class Station:
             self._missed += 1
             log.warning("part %d has no picture: %s", part, error)
         finally:
-            self._deliver(part, picture)
+            self._deliver(part, picture, shot.taken_by_s or time.perf_counter())
 
     def _fail_waiting(self) -> None:
         while not self._waiting.empty():
-            self._deliver(self._waiting.get()[0], None)
+            self._deliver(self._waiting.get()[0], None, 0)

@@ -1,73 +1,115 @@
-"""The belt with its switch, gates and bins. No I/O and no clock."""
+"""The belt with its switch, encoder, gates and bins, as a controller's pins see them. It holds the ground truth."""
 
-from collections import Counter
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
+from sortline_firmware.wire import MASK
+from sortline_hardware.controllers.settings import GateSettings
 
-from sortline_hardware.simulator.feed import Feed
-from sortline_hardware.simulator.tiles import TYPES
-
-BINS = dict(enumerate(TYPES, 1))  # the type that belongs behind each gate
-_FIRST_GATE_MM, _GATE_PITCH_MM = 1000, 120  # from the switch
-_PART_PITCH_MM = 200
-_SLOWEST_MM_S = 800
+_RUN_OUT_MM = 300  # from the last gate to the end
+_FALL_US, _SENSED_US = 10_000, 15_000  # from the push to the bin's sensor, and past it
 
 
 @dataclass
-class _Riding:
+class Load:
+    """A part, or several that touch."""
+
     types: list[str]
-    triggered_s: float
-    gate: int = 0
+    length_mm: float
+    front_mm: float = 0.0  # the belt's position at which it reaches the beam
+    bin: int | None = None  # 0 is the end of the belt
 
 
 class Belt:
-    def __init__(self, feed: Feed, rate_per_min: float):
-        self._feed = feed
-        self._interval_s = 60 / rate_per_min
-        self._speed_mm_s = max(_PART_PITCH_MM / self._interval_s, _SLOWEST_MM_S)
-        self._rng = np.random.default_rng(feed.seed)
-        self._riding: dict[int, _Riding] = {}
-        self._bins: Counter[tuple[int, str]] = Counter()
-        self._number = self._fed = 0
-        self.next_part_s = 0.0
+    """A gate pushes off whatever is in front of it, from when it acts until it has retracted."""
 
-    @property
-    def finished(self) -> bool:
-        return self._fed == self._feed.parts and not self._riding
+    def __init__(self, gates: Sequence[GateSettings], counts_per_mm: float, landed: Callable[[Load], None]):
+        self.gates = self.sensors = max(gate.number for gate in gates)
+        self.time_us, self.position_mm, self.speed_mm_s = 0, 0.0, 0.0
+        self.is_at_speed = True
+        self.tick_offset_us = 0
+        self.to_controller = self.from_controller = b""
+        self.outputs: set[int] = set()  # that are on
+        self.without_air: set[int] = set()
+        self.exposures: list[Load | None] = []  # what was in the beam, each time that the camera was triggered
+        self.loads: list[Load] = []
+        self._fronts_mm: list[float] = []
+        self._gates, self._counts_per_mm, self._landed = {gate.number: gate for gate in gates}, counts_per_mm, landed
+        self._end_mm = max(gate.distance_mm or 0 for gate in gates) + _RUN_OUT_MM
+        self._acting_us: dict[int, tuple[float, float]] = {}
+        self._pushed_us: dict[int, int] = {}
+        self._camera = False
 
-    def travel_s(self, gate: int) -> float:
-        """From the switch to a gate. Gate 0 is the end of the belt."""
-        return (_FIRST_GATE_MM + _GATE_PITCH_MM * (gate - 1 if gate else len(BINS))) / self._speed_mm_s
+    def put(self, load: Load, front_mm: float) -> None:
+        """Behind all the others."""
+        load.front_mm = front_mm
+        self.loads.append(load)
+        self._fronts_mm.append(front_mm)
 
-    def advance(self, now_s: float, *, feeding: bool) -> int | None:
-        """Moves the belt on. Gives the trigger's number if a part breaks the beam."""
-        for number, riding in list(self._riding.items()):
-            if now_s >= riding.triggered_s + self.travel_s(riding.gate):
-                self._bins.update((riding.gate, name) for name in self._riding.pop(number).types)
-        if now_s < self.next_part_s:
-            return None
-        interval_s = self._interval_s * self._rng.uniform(0.9, 1.1)
-        on_time = now_s - self.next_part_s < self._interval_s / 4
-        self.next_part_s = (self.next_part_s if on_time else now_s) + interval_s
-        if not feeding or self._fed == self._feed.parts:
-            return None
-        self._number += 1
-        types = [tile.type for tile in self._feed.tiles(self._number)]
-        self._riding[self._number] = _Riding(types, now_s)
-        self._fed += len(types)
-        return self._number
+    def advance(self, elapsed_us: int) -> None:
+        before_mm = self.position_mm
+        self.time_us += elapsed_us
+        self.position_mm += self.speed_mm_s * elapsed_us / 1e6
+        for number, (first_us, last_us) in list(self._acting_us.items()):
+            if self.time_us >= first_us and number not in self.without_air:
+                self._push(self._gates[number], *sorted((before_mm, self.position_mm)))
+            if self.time_us >= last_us:
+                del self._acting_us[number]
+        if self.loads and self.position_mm - self._fronts_mm[0] > self._end_mm:
+            self._land(0, 0)
 
-    def command(self, number: int, gate: int, now_s: float) -> None:
-        """A gate pushes all that broke the beam together, unless it has gone by already."""
-        riding = self._riding.get(number)
-        if riding and gate in BINS and now_s < riding.triggered_s + self.travel_s(gate):
-            riding.gate = gate
+    def in_beam(self) -> Load | None:
+        index = bisect_right(self._fronts_mm, self.position_mm) - 1
+        is_there = index >= 0 and self.position_mm <= self._fronts_mm[index] + self.loads[index].length_mm
+        return self.loads[index] if is_there else None
 
-    def tally(self) -> dict[str, int]:
-        """What lies in the bins. A part that has reached none is lost."""
-        fates = Counter[str]()
-        for (gate, name), count in self._bins.items():
-            fates["recheck" if not gate else "right" if BINS[gate] == name else "wrong"] += count
-        found = {fate: fates[fate] for fate in ("right", "wrong", "recheck")}
-        return {"parts": self._fed, **found, "lost": self._fed - fates.total()}
+    def _push(self, gate: GateSettings, from_mm: float, to_mm: float) -> None:
+        distance_mm, half_mm = gate.distance_mm or 0, gate.width_mm / 2
+        index = bisect_left(self._fronts_mm, to_mm - distance_mm + half_mm) - 1
+        while index >= 0 and self._fronts_mm[index] + self.loads[index].length_mm > from_mm - distance_mm - half_mm:
+            self._pushed_us[gate.number] = self.time_us
+            self._land(index, gate.number)
+            index -= 1
+
+    def _land(self, index: int, gate: int) -> None:
+        del self._fronts_mm[index]
+        load = self.loads.pop(index)
+        load.bin = gate
+        self._landed(load)
+
+    def ticks_us(self) -> int:
+        return (self.time_us + self.tick_offset_us) & MASK
+
+    def count(self) -> int:
+        return math.floor(self.position_mm * self._counts_per_mm)
+
+    def beam(self) -> bool:
+        return self.in_beam() is not None
+
+    def at_speed(self) -> bool:
+        return self.is_at_speed
+
+    def sensor(self, gate: int) -> bool:
+        return 0 <= self.time_us - self._pushed_us.get(gate, -math.inf) - _FALL_US < _SENSED_US
+
+    def set_gate(self, gate: int, on: bool) -> None:
+        if on == (gate in self.outputs):
+            return
+        self.outputs ^= {gate}
+        acts_us = self.time_us + 1000 * self._gates[gate].actuator_ms
+        first_us = self._acting_us.get(gate, (acts_us,))[0]
+        self._acting_us[gate] = (first_us, math.inf if on else acts_us + 1000 * self._gates[gate].retract_ms)
+
+    def set_camera(self, on: bool) -> None:
+        if on and not self._camera:
+            self.exposures.append(self.in_beam())
+        self._camera = on
+
+    def read(self) -> bytes:
+        data, self.to_controller = self.to_controller, b""
+        return data
+
+    def write(self, line: bytes) -> None:
+        self.from_controller += line

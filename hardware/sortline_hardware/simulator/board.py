@@ -1,6 +1,5 @@
-"""The simulated line's plain controller board, behind a pyserial `socket://` port on loopback."""
+"""Runs the simulated hardware in real time, behind a pyserial `socket://` port on loopback."""
 
-import re
 import select
 import socket
 import threading
@@ -8,48 +7,50 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from sortline_hardware.simulator.belt import Belt
+from sortline_hardware.simulator.machine import Machine
 
-TRIGGER, COMMAND = "TRIG", "SORT {trigger} {gate}"
-_LONGEST_WAIT_S = 0.05
+_WAIT_S = 0.003
 
 
 class Board:
-    def __init__(self, belt: Belt):
-        self._belt = belt
+    def __init__(self, machine: Machine):
+        self.feeding: Callable[[], bool] = lambda: False
+        self._machine = machine
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._link: socket.socket | None = None
-        self._unread = b""
         self.port = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
-
-    def run(self, feeding: Callable[[], bool], closing: threading.Event) -> None:
-        """Runs the belt until its parts are in their bins, or until `closing` is set."""
-        while not closing.is_set() and not self._belt.finished:
-            self._listen(min(max(self._belt.next_part_s - time.perf_counter(), 0), _LONGEST_WAIT_S))
-            number = self._belt.advance(time.perf_counter(), feeding=bool(self._link) and feeding())
-            if number and self._link:
-                with suppress(OSError):  # `_listen` notices
-                    self._link.sendall(f"{TRIGGER} {number}\n".encode())
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="board", daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
         self._listener.close()
         if self._link:
             self._link.close()
 
-    def _listen(self, wait_s: float) -> None:
-        if not select.select([self._link or self._listener], [], [], wait_s)[0]:
-            return
+    def _run(self) -> None:
+        started_s = time.perf_counter()
+        while not self._closing.is_set():
+            received = self._listen()
+            now_us = round((time.perf_counter() - started_s) * 1e6)
+            said = self._machine.exchange(received, now_us, feeding=bool(self._link) and self.feeding())
+            if said and self._link:
+                with suppress(OSError):  # what the PC does not take is lost, as on a wire
+                    self._link.send(said)
+
+    def _listen(self) -> bytes:
+        if not select.select([self._link or self._listener], [], [], _WAIT_S)[0]:
+            return b""
         if not self._link:
-            self._link, self._unread = self._listener.accept()[0], b""
+            self._link = self._listener.accept()[0]
             self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return
-        data = b""
+            self._link.setblocking(False)
+            return b""
         with suppress(OSError):
-            data = self._link.recv(4096)
-        if not data:
-            self._link.close()
-            self._link = None
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        for line in lines:
-            if match := re.fullmatch(rb"SORT (\d+) (\d+)", line):
-                self._belt.command(int(match[1]), int(match[2]), time.perf_counter())
+            if data := self._link.recv(65536):
+                return data
+        self._link.close()
+        self._link = None
+        return b""

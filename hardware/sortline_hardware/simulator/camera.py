@@ -33,7 +33,7 @@ class SimulatedCamera:
     def grab(self, shot: Shot) -> Picture:
         if not shot.number:
             raise MissedPictureError("the trigger has no number")
-        self._next = shot.number + 1
+        self._next, shot.taken_by_s = shot.number + 1, shot.at_s
         return self._render(shot.number)
 
     def _render_now(self, number: int) -> Picture:

@@ -1,11 +1,14 @@
 """Which tiles break the beam at each trigger. A seed fixes them all, in any process."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, takewhile
 
 import numpy as np
 
+from sortline_hardware.simulator.belt import Load
 from sortline_hardware.simulator.render import HEIGHT_MM, WIDTH_MM
 from sortline_hardware.simulator.tiles import Tile
 
@@ -25,10 +28,14 @@ class Feed:
         tile = Tile.random(rng)
         x_mm = _BEAM_MM - tile.reach_mm(0) + rng.normal(0, 1)
         tile = tile.at(x_mm, HEIGHT_MM / 2 + rng.uniform(-_WANDER_MM, _WANDER_MM))
-        count = self._count(number)
-        if count < 2:
-            return [tile][:count]
+        if (together := self._count(number)) < 2:
+            return [tile][:together]
         return [tile, Tile.random(rng).pushed_against(tile, math.pi + rng.uniform(-1.3, 1.3))]
+
+    def loads(self) -> Iterator[Load]:
+        for tiles in takewhile(bool, map(self.tiles, count(1))):
+            ends_mm = [x_mm for tile in tiles for x_mm in tile.box_mm()[::2]]
+            yield Load([tile.type for tile in tiles], max(ends_mm) - min(ends_mm))
 
     def _count(self, number: int) -> int:
         if self.parts is None:

@@ -1,62 +1,58 @@
-"""Drives the tracker. The controller's and the camera's threads feed one queue, and this loop empties it."""
+"""Drives the sorter. The controller's and the camera's threads feed one queue, and this loop empties it."""
 
 import itertools
 import logging
+import math
 import queue
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from sortline_hardware.cameras import Camera
 from sortline_hardware.cameras.station import Station
-from sortline_hardware.controllers import Controller, Trigger
-from sortline_hardware.errors import DeviceError
+from sortline_hardware.controllers import Controller, Report, Trigger
 from sortline_hardware.keeper import Keeper
 from sortline_hardware.pictures import Picture
-from sortline_service.config import Gate
 from sortline_service.journal import JournalWriter
-from sortline_service.line.alarms import Alarms
-from sortline_service.line.messages import ModelStatus, Order, Setup, Snapshot, State
+from sortline_service.line.messages import ModelStatus, Order, Setup, Snapshot
 from sortline_service.line.outbox import Outbox
-from sortline_service.line.tracker import MOST_IN_FLIGHT, Part, Tracker
-from sortline_service.records import Outcome, Reason, Record
+from sortline_service.line.sorter import Sorter, Surroundings
+from sortline_service.line.states import Event
+from sortline_service.recipe import Recipe
+from sortline_service.records import Reason, Record
 from sortline_service.vision import Detector
 from sortline_service.vision.detector import size_of
-from sortline_service.vision.verdict import judge
 
 log = logging.getLogger(__name__)
 
 _SNAPSHOT_EVERY_S = 0.2
-_MOST_EVENTS = 64  # each may hold a frame
+_MOST_EVENTS, _MOST_PICTURES = 1024, 32
 _OPEN_S = 30
+_PARTING_S = 0.8  # for a tracking controller to say what became of the parts in flight
 
 
 class Line:
     def __init__(
-        self,
-        setup: Setup,
-        devices: tuple[Controller, Camera],
-        detector: Detector,
-        routes: Mapping[str, Gate],
-        outbox: Outbox,
+        self, setup: Setup, devices: tuple[Controller, Camera], detector: Detector, recipe: Recipe, outbox: Outbox
     ):
         self._controller, camera = devices
-        self._detector, self._outbox = detector, outbox
+        self._detector, self._recipe, self._outbox = detector, recipe, outbox
         self._events: queue.Queue[Callable[[], None]] = queue.Queue(_MOST_EVENTS)
-        self._link = Keeper(self._controller, self._read_triggers, lambda: self._events.put(self._on_link_lost))
-        self._station = Station(camera, self._deliver)
-        self._tracker = Tracker(routes, setup.config.controller.deadline_ms / 1000)
+        self._room = threading.Semaphore(_MOST_PICTURES)
         self._ids = itertools.count(setup.first_id)
         self._journal = JournalWriter(setup.journal)
-        self._unrecorded: dict[int, Record] = {}
-        self._alarms = Alarms(detector.manifest.picture_size)
+        around = Surroundings(self._controller, self._journal.append, outbox.settle, time.perf_counter, time.time)
+        self._sorter = Sorter(setup.config, recipe, setup.earlier, around)
+        self._link = Keeper(self._controller, self._read_news, lambda: self._events.put(self._sorter.on_link_lost))
+        self._station = Station(camera, self._deliver)
+        self._unpictured: dict[int, Record] = {}
         runtime = detector.runtime
         self._model = ModelStatus(detector.name, detector.manifest.types, runtime.device, runtime.description)
-        self._gates = {gate.number: [t for t in routes if routes[t] is gate] for gate in setup.config.gates}
-        self._running = self._exiting = False
         self._last_order = 0
-        self._snapshot_s = 0.0
+        self._snapshot_s = self._detecting_s = 0.0
+        self._exit_s = math.inf
 
     def connect(self) -> list[str]:
         """Opens the devices, and names each one that failed."""
@@ -71,121 +67,99 @@ class Line:
         self._events.put(partial(self._on_order, order))
 
     def run(self) -> None:
-        while not (self._exiting and self._events.empty()):
-            wait_s = min(self._tracker.next_due_s(), self._snapshot_s) - time.perf_counter()
-            with suppress(queue.Empty):
-                self._events.get(timeout=max(wait_s, 0))()
-            self._send_due()
+        while time.perf_counter() < self._exit_s:
+            due_s = self._sorter.send_due()
             if time.perf_counter() >= self._snapshot_s:
-                self._catch_up()
+                self._sorter.beat()
                 self._report()
+            if self._exit_s < math.inf and self._sorter.is_idle and self._events.empty():
+                break
+            with suppress(queue.Empty):
+                self._events.get(timeout=max(min(due_s, self._snapshot_s) - time.perf_counter(), 0))()
+        self._link.close()
+        while not self._events.empty():  # triggers that were read meanwhile get their rows
+            self._events.get()()
+            self._sorter.send_due()
 
     def close(self) -> None:
         self._link.close()
         self._station.keeper.close()
         self._journal.close()
+        self._outbox.close()
 
-    def _read_triggers(self) -> None:
+    def _read_news(self) -> None:
         """On the controller's thread, so that the camera never waits for the loop."""
-        for trigger in self._controller.read():
-            part_id = next(self._ids)
-            self._events.put(partial(self._on_trigger, part_id, trigger))
-            # Also while stopped, so that the camera's frames and the triggers stay in step.
-            if not self._station.request(part_id, trigger):
-                self._deliver(part_id, None)
+        for news in self._controller.read():
+            if isinstance(news, Trigger):
+                part_id = next(self._ids)
+                self._events.put(partial(self._on_trigger, part_id, news))
+                # Also while stopped, so that the camera's frames and the triggers stay in step.
+                if not news.bygone and not self._station.request(part_id, news):
+                    reason = Reason.OVERLOAD if self._station.keeper.is_open else Reason.NO_PICTURE
+                    self._events.put(partial(self._on_no_picture, part_id, reason))
+            elif isinstance(news, Report):
+                self._events.put(partial(self._sorter.on_report, news))
+            else:
+                self._events.put(self._sorter.on_restart)
 
-    def _deliver(self, part_id: int, picture: Picture | None) -> None:
-        self._events.put(partial(self._on_picture, part_id, picture))
+    def _deliver(self, part_id: int, picture: Picture | None, taken_by_s: float) -> None:
+        if picture is not None and self._room.acquire(blocking=False):
+            self._events.put(partial(self._on_picture, part_id, picture, taken_by_s))
+        else:
+            reason = Reason.NO_PICTURE if picture is None else Reason.OVERLOAD
+            self._events.put(partial(self._on_no_picture, part_id, reason))
 
     def _on_trigger(self, part_id: int, trigger: Trigger) -> None:
-        wall_s = time.time() - (time.perf_counter() - trigger.at_s)
-        self._record(self._tracker.add(part_id, trigger, wall_s, running=self._running).record)
+        record = self._sorter.on_trigger(part_id, trigger)
+        if not trigger.bygone:
+            self._unpictured[part_id] = record
 
-    def _on_picture(self, part_id: int, picture: Picture | None) -> None:
-        part = self._tracker.undecided(part_id, time.perf_counter())
-        if not part:
-            return
-        if picture is None:
-            part.recheck(Reason.NO_PICTURE)
-            return
+    def _on_no_picture(self, part_id: int, reason: Reason) -> None:
+        del self._unpictured[part_id]
+        self._sorter.give_up(part_id, reason)
+
+    def _on_picture(self, part_id: int, picture: Picture, taken_by_s: float) -> None:
+        self._room.release()
+        record = self._unpictured.pop(part_id)
+        # While others wait, a picture that would be decided too late gives them its turn.
+        if self._sorter.wants_picture(part_id, 2 * self._detecting_s if self._unpictured else 0):
+            self._inspect(record, picture, taken_by_s)
+        else:
+            self._sorter.give_up(part_id, Reason.OVERLOAD)
+            self._detecting_s *= 0.9  # or one slow run would turn all away
+        self._outbox.offer(record, picture)
+
+    def _inspect(self, record: Record, picture: Picture, taken_by_s: float) -> None:
+        started_s = time.perf_counter()
         try:
             found = self._detector.inspect(picture)
         except Exception:
-            log.exception("part %d: the detector failed", part_id)
-            part.recheck(Reason.DETECTOR_FAILED)
+            log.exception("part %d: the detector failed", record.id)
+            self._sorter.give_up(record.id, Reason.DETECTOR_FAILED)
             return
-        manifest, size = self._detector.manifest, size_of(picture)
-        suits = manifest.suits(size)
-        self._alarms.odd_size = None if suits else size
-        part.record.detections, part.record.model = found, self._detector.name
-        self._tracker.decide(part, judge(found, size, manifest.thresholds), time.perf_counter())
-        if not suits:
-            part.recheck(Reason.PICTURE_SHAPE)
-        self._send_due()
-        if part.record.outcome is Outcome.IN_FLIGHT:  # it waits for its gate's delay
-            self._record(part.record)
-        self._outbox.show(part.record, picture)
-
-    def _on_link_lost(self) -> None:
-        """A board that comes back may have restarted, and would take old commands for new parts."""
-        self._tracker.recheck_all(Reason.LINK_LOST)
+        self._detecting_s = time.perf_counter() - started_s
+        self._sorter.on_detections(record.id, found, size_of(picture), taken_by_s)
+        self._outbox.show(record, picture)
 
     def _on_order(self, order: Order) -> None:
-        self._catch_up()
-        self._exiting = self._exiting or order.action == "exit"
-        self._running = order.action == "start" and not self._exiting and not self._unrecorded
-        if self._running:
-            self._alarms.journal_problem = None
-        else:
-            self._tracker.recheck_all(Reason.STOPPED)
-        if self._exiting:
-            self._send_due()
-            self._link.stop()
+        if order.action == "exit":
+            self._exit_s = min(self._exit_s, time.perf_counter() + _PARTING_S)
+        self._sorter.on_event(Event(order.action) if self._exit_s == math.inf else Event.STOP)
         self._last_order, self._snapshot_s = order.number, 0
-
-    def _send_due(self) -> None:
-        for part in self._tracker.due(time.perf_counter()):
-            self._send(part)
-            self._alarms.count(part.record)
-
-    def _send(self, part: Part) -> None:
-        """No gate fires for a part whose record would not outlive this process."""
-        record = part.record
-        recorded = self._record(record)
-        if record.gate and (not recorded or time.perf_counter() > part.latest_s):
-            part.recheck(Reason.TOO_LATE if recorded else Reason.NOT_RECORDED)
-            self._record(record)
-        outcome, reason = Outcome.SORTED, Reason.IDENTIFIED
-        try:
-            self._controller.send(record.id, record.gate or 0, part.trigger)
-        except DeviceError:
-            outcome, reason = Outcome.LOST, Reason.LINK_LOST  # some of the command may have left
-        if record.gate:
-            record.outcome, record.reason = outcome, reason
-            self._record(record)
-
-    def _record(self, record: Record) -> bool:
-        try:
-            self._journal.append(record)
-        except OSError as error:
-            if not self._alarms.journal_problem:
-                log.error("the line stops, because parts cannot be recorded: %s", error)
-            self._alarms.journal_problem, self._running = str(error), False
-            self._tracker.recheck_all(Reason.NOT_RECORDED)
-            if len(self._unrecorded) < 50 * MOST_IN_FLIGHT:
-                self._unrecorded[record.id] = record
-            return False
-        self._unrecorded.pop(record.id, None)
-        return True
-
-    def _catch_up(self) -> None:
-        """Writes the records that waited in memory for a full disk."""
-        while self._unrecorded and self._record(next(iter(self._unrecorded.values()))):
-            pass
 
     def _report(self) -> None:
         self._snapshot_s = time.perf_counter() + _SNAPSHOT_EVERY_S
         devices = {"controller": self._link.health(), "camera": self._station.health()}
-        state = State.RUNNING if self._running else State.STOPPED
-        alarms, skipped = self._alarms.active(devices), self._outbox.skipped_pictures
-        self._outbox.tell(Snapshot(state, self._last_order, self._model, self._gates, devices, alarms, skipped))
+        belt = self._controller.belt if devices["controller"].ok else "unknown"
+        snapshot = Snapshot(
+            state=self._sorter.state,
+            last_order=self._last_order,
+            model=self._model,
+            recipe=self._recipe,
+            devices=devices,
+            belt=belt,
+            troubles=self._sorter.troubles.present(devices, belt),
+            skipped_pictures=self._outbox.skipped_pictures,
+            dropped_pictures=self._outbox.dropped_pictures,
+        )
+        self._outbox.tell(snapshot)

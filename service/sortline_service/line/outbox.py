@@ -9,26 +9,34 @@ from dataclasses import replace
 import cv2
 
 from sortline_hardware.pictures import Picture
-from sortline_service.line.messages import LivePicture, Snapshot
+from sortline_service.line.album import Album
+from sortline_service.line.messages import KeptPicture, LivePicture, Snapshot
 from sortline_service.records import Record
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.preparation import shrink
 
 _PICTURE_EVERY_S = 0.2
 _SHOWN_PX = 960
+_SHOWN_QUALITY, _KEPT_QUALITY = 85, 95
 
 
 class Outbox:
-    """Holds only the newest snapshot and the newest picture."""
+    """Holds the newest snapshot, the newest picture for the page, and the album."""
 
-    def __init__(self, send: Callable[[object], None]):
+    def __init__(self, send: Callable[[object], None], album: Album):
         self.skipped_pictures = 0
-        self._send = send
+        self._send, self._album = send, album
         self._snapshot: Snapshot | None = None
         self._picture: tuple[Record, Picture] | None = None
         self._next_picture_s = 0.0
+        self._closing = False
         self._news = threading.Condition()
-        threading.Thread(target=self._run, name="outbox", daemon=True).start()
+        self._thread = threading.Thread(target=self._run, name="outbox", daemon=True)
+        self._thread.start()
+
+    @property
+    def dropped_pictures(self) -> int:
+        return self._album.dropped
 
     def tell(self, snapshot: Snapshot) -> None:
         with self._news:
@@ -39,18 +47,41 @@ class Outbox:
         with self._news:
             self.skipped_pictures += self._picture is not None
             self._picture = (replace(record), picture)
-            if self._picture_is_due():  # or else it leaves with a later snapshot
-                self._news.notify()
+            self._wake()
+
+    def offer(self, record: Record, picture: Picture) -> None:
+        with self._news:
+            self._album.offer(record, picture)
+            self._wake()
+
+    def settle(self, record: Record) -> None:
+        with self._news:
+            self._album.settle(record)
+            self._wake()
+
+    def close(self) -> None:
+        """Sends the pictures that are still to be kept."""
+        with self._news:
+            self._closing = True
+            self._news.notify()
+        self._thread.join(2)
+
+    def _wake(self) -> None:
+        if self._album or self._picture_is_due():  # or else it leaves with a later snapshot
+            self._news.notify()
 
     def _picture_is_due(self) -> bool:
         return self._picture is not None and time.perf_counter() >= self._next_picture_s
 
     def _run(self) -> None:
         with suppress(OSError):  # the daemon is gone, and the loop is ending
-            while True:
+            while self._album or not self._closing:
                 with self._news:
-                    self._news.wait_for(lambda: self._snapshot or self._picture_is_due())
+                    self._news.wait_for(
+                        lambda: self._snapshot or self._album or self._picture_is_due() or self._closing
+                    )
                     snapshot, self._snapshot = self._snapshot, None
+                    chosen = self._album.take() if self._album else None
                     shown = None
                     if self._picture_is_due():
                         shown, self._picture = self._picture, None
@@ -58,11 +89,17 @@ class Outbox:
                 if snapshot:
                     self._send(snapshot)
                 if shown:
-                    self._send(_encode(*shown))
+                    self._send(_live(*shown))
+                if chosen:
+                    self._send(KeptPicture(chosen.part, chosen.routine, _jpeg(chosen.picture, _KEPT_QUALITY)))
 
 
-def _encode(record: Record, picture: Picture) -> LivePicture:
+def _live(record: Record, picture: Picture) -> LivePicture:
     size = size_of(picture)
     if max(size) > _SHOWN_PX:
         picture = shrink(picture, _SHOWN_PX, _SHOWN_PX, 1 if picture.ndim == 2 else 3)
-    return LivePicture(record, size, cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes())
+    return LivePicture(record, size, _jpeg(picture, _SHOWN_QUALITY))
+
+
+def _jpeg(picture: Picture, quality: int) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -10,13 +10,17 @@ from contextlib import closing, suppress
 from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 
+from sortline_hardware.controllers import Controller
 from sortline_hardware.controllers.plain import PlainController
+from sortline_hardware.controllers.settings import TrackingSettings
+from sortline_hardware.controllers.tracking import TrackingController
 from sortline_hardware.errors import InputError
-from sortline_service.config import route
 from sortline_service.journal import writer_lock
+from sortline_service.line.album import Album
 from sortline_service.line.loop import Line
 from sortline_service.line.messages import Failure, Order, Setup
 from sortline_service.line.outbox import Outbox
+from sortline_service.recipe import Recipe
 from sortline_service.vision import Detector
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
@@ -54,11 +58,17 @@ def _build(setup: Setup, daemon: Connection) -> Line:
     config = setup.config
     detector = Detector.load(config.model.path, config.model.device)
     try:
-        routes = route(config.gates, detector.manifest.types)
+        recipe = Recipe.of(config, detector.name, detector.manifest)
     except ValueError as error:
         raise InputError(f"{setup.source}: {error}") from error
-    devices = (PlainController(config.controller), setup.make_camera())
-    return Line(setup, devices, detector, routes, Outbox(daemon.send))
+    controller: Controller
+    if isinstance(config.controller, TrackingSettings):
+        known = (record.key for record in setup.earlier if record.key)
+        controller = TrackingController(config.controller, config.gates, known)
+    else:
+        controller = PlainController(config.controller)
+    outbox = Outbox(daemon.send, Album(config.storage.sample_every))
+    return Line(setup, (controller, setup.make_camera()), detector, recipe, outbox)
 
 
 def _listen(daemon: Connection, line: Line) -> None:

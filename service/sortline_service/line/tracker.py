@@ -5,13 +5,13 @@ A part waits for its decision, then for its time. Whatever goes wrong on the way
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sortline_hardware.controllers import Trigger
 from sortline_service.config import Gate
-from sortline_service.records import Outcome, Reason, Record
-from sortline_service.vision.verdict import Verdict
+from sortline_service.recipe import Decision
+from sortline_service.records import Reason, Record
 
 MOST_IN_FLIGHT = 2000
 _DELAY_TOLERANCE_S = 0.025  # a delayed command that is later than this would miss its part
@@ -23,25 +23,42 @@ class Part:
     trigger: Trigger
     latest_s: float  # after this it gets no pulse
     send_s: float = -math.inf
+    in_turn: bool = True  # its command keeps the order of the triggers, for boards that only count
+    picture_s: float = math.inf  # its picture was taken by then
+    gap_s: float = math.inf  # to the nearer of the triggers before and after
+    needed_gap_s: float = 0.0
 
     def recheck(self, reason: Reason) -> None:
-        self.record.gate, self.record.outcome, self.record.reason = 0, Outcome.RECHECK, reason
-        self.send_s = -math.inf
+        self.record.recheck(reason)
+        self.send_s, self.in_turn = -math.inf, not self.trigger.key
+
+    def since_trigger_ms(self, now_s: float) -> float:
+        return round((now_s - self.trigger.at_s) * 1000, 2)
 
 
 class Tracker:
-    def __init__(self, routes: Mapping[str, Gate], deadline_s: float):
-        self._routes = routes
+    def __init__(self, gates: Iterable[Gate], deadline_s: float):
+        self._gates = {gate.number: gate for gate in gates}
         self._deadline_s = deadline_s
         self._parts: dict[int, Part] = {}
+        self._last: Part | None = None
+
+    def __len__(self) -> int:
+        return len(self._parts)
 
     def add(self, part_id: int, trigger: Trigger, wall_s: float, *, running: bool) -> Part:
-        part = Part(Record(part_id, wall_s, trigger.number), trigger, trigger.at_s + self._deadline_s)
+        record = Record(part_id, wall_s, trigger.number, controller_boot=trigger.boot)
+        part = Part(record, trigger, trigger.at_s + self._deadline_s, in_turn=not trigger.key)
+        if self._last:
+            part.gap_s = trigger.at_s - self._last.trigger.at_s
+            self._last.gap_s = min(self._last.gap_s, part.gap_s)
         if not running:
             part.recheck(Reason.STOPPED)
+        elif trigger.bygone:
+            part.recheck(Reason.LINK_LOST)
         elif len(self._parts) >= MOST_IN_FLIGHT:
             part.recheck(Reason.OVERLOAD)
-        self._parts[part_id] = part
+        self._parts[part_id] = self._last = part
         return part
 
     def undecided(self, part_id: int, now_s: float) -> Part | None:
@@ -49,21 +66,28 @@ class Tracker:
         part = self._parts.get(part_id)
         return part if part and part.record.gate is None and now_s <= part.latest_s else None
 
-    def decide(self, part: Part, verdict: Verdict, now_s: float) -> None:
-        record = part.record
-        record.decided_ms = round((now_s - part.trigger.at_s) * 1000, 2)
-        if verdict.best:
-            record.type, record.score = verdict.best.type, verdict.best.score
-        gate = self._routes.get(verdict.best.type) if verdict.best else None
-        if verdict.doubt or not gate:
-            part.recheck(Reason(verdict.doubt or Reason.NO_GATE))
+    def decide(self, part: Part, decision: Decision, now_s: float) -> None:
+        record, gate = part.record, self._gates.get(decision.gate)
+        record.decided_ms, record.planned_gate = part.since_trigger_ms(now_s), decision.gate
+        if decision.best:
+            record.type, record.score = decision.best.type, decision.best.score
+        if not gate:
+            part.recheck(decision.reason)
         elif now_s > part.latest_s or (gate.delay_ms and not part.trigger.on_time):
             part.recheck(Reason.TOO_LATE)
         else:
-            record.gate, record.reason = gate.number, Reason.IDENTIFIED
+            record.gate, record.reason = gate.number, decision.reason
+            # A tracking controller checks the spacing itself. Otherwise the command waits to see who follows.
+            if gate.spacing_ms and not part.trigger.key:
+                part.needed_gap_s = gate.spacing_ms / 1000
+                part.send_s = part.trigger.at_s + part.needed_gap_s
             if gate.delay_ms:
-                part.send_s = part.trigger.at_s + gate.delay_ms / 1000
+                part.send_s, part.in_turn = part.trigger.at_s + gate.delay_ms / 1000, False
                 part.latest_s = part.send_s + _DELAY_TOLERANCE_S
+
+    def withdraw(self, part_id: int) -> None:
+        """The controller has settled it, and wants no command."""
+        self._parts.pop(part_id, None)
 
     def recheck_all(self, reason: Reason) -> None:
         for part in self._parts.values():
@@ -71,23 +95,22 @@ class Tracker:
                 part.recheck(reason)
 
     def due(self, now_s: float) -> list[Part]:
-        """Takes out the parts whose command must leave now.
-
-        Commands without a delay keep the order of their triggers, for boards that only count.
-        """
+        """Takes out the parts whose command must leave now."""
         due, held_back = [], False
         for part in self._parts.values():
             if part.record.gate != 0 and now_s > part.latest_s:
                 part.recheck(Reason.TOO_LATE)
-            if part.record.gate is None:
-                held_back = True
-            elif now_s >= part.send_s and not (held_back and part.send_s == -math.inf):
+            elif part.record.gate and part.needed_gap_s and part.gap_s < part.needed_gap_s:
+                part.recheck(Reason.TOO_CLOSE)
+            if part.record.gate is None or now_s < part.send_s or (held_back and part.in_turn):
+                held_back = held_back or part.in_turn
+            else:
                 due.append(part)
         for part in due:
             del self._parts[part.record.id]
         return due
 
-    def next_due_s(self) -> float:
+    def next_due_s(self, now_s: float) -> float:
         """When `due` must be called again, if nothing else happens."""
         times = (part.latest_s if part.record.gate is None else part.send_s for part in self._parts.values())
-        return min(filter(math.isfinite, times), default=math.inf)
+        return min((at_s for at_s in times if at_s >= now_s), default=math.inf)

@@ -1,72 +1,98 @@
-"""Moves the line's journal into SQLite, and answers questions about parts."""
+"""The one writer of a data folder. It moves the line's journal into SQLite."""
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
-from sqlalchemy import func, select, text, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Table, func, select, text, update
+from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.event import listen
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.sql import ColumnElement
 
 from sortline_hardware.errors import InputError
+from sortline_service.alarms import Alarm
 from sortline_service.journal import JournalReader, writer_lock
+from sortline_service.recipe import Recipe
 from sortline_service.records import Outcome, Reason, Record
-from sortline_service.store.database import open_database
-from sortline_service.store.tables import parts, runs, tallies
+from sortline_service.store.database import FILE, is_damage, is_sound, open_database, set_aside
+from sortline_service.store.history import History
+from sortline_service.store.ids import IdMark
+from sortline_service.store.tables import alarms, parts, recipes, runs
 
 # A power cut may take the newest journal entries with it. This many ids are then skipped, far more
 # than a line uses between two syncs, so that none is used again.
 SKIPPED_IDS = 10_000
-_RECORD = TypeAdapter(Record)
-_UPSERT = insert(parts).on_conflict_do_update(
-    index_elements=[parts.c.id],
-    set_={c.name: c for c in insert(parts).excluded if c.name != "id"},
-    # After a power cut the journal may be older than the row, and a settled outcome never changes.
-    where=parts.c.outcome == Outcome.IN_FLIGHT,
+_ALIVE_EVERY_S = 0.7
+
+
+def _upsert(table: Table, where: ColumnElement[bool] | None = None) -> Insert:
+    changes = {column.name: column for column in insert(table).excluded if column.name != "id"}
+    return insert(table).on_conflict_do_update(index_elements=[table.c.id], set_=changes, where=where)
+
+
+_NEW = insert(parts).excluded
+# After a power cut the journal may be older than the row. Only what a controller reports overrules a settled one.
+_PARTS = _upsert(
+    parts,
+    (parts.c.outcome == Outcome.IN_FLIGHT)
+    | (_NEW.outcome == Outcome.SORTED)
+    | (_NEW.reason == Reason.UNCONFIRMED)
+    | ((parts.c.outcome == Outcome.LOST) & (_NEW.outcome == Outcome.RECHECK)),
 )
-
-
-class Counts(NamedTuple):
-    outcomes: Counter[str]
-    bins: Counter[int]  # by gate; 0 is recheck
 
 
 class Store:
     def __init__(self, folder: Path):
-        self.journal = folder / "journal"
+        self.folder, self.journal = folder, folder / "journal"
         self.problem: str | None = None  # why the last write failed
-        self._folder = folder
+        self.kept_aside: Path | None = None  # the damaged database that was found at the start
+        self.follows_gap = False
         self._lock = FileLock(folder / "daemon.lock", timeout=0, thread_local=False)
+        self._damage_mark = folder / "database-is-damaged"
         try:
             self.journal.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
+            if (folder / FILE).exists() and (self._damage_mark.exists() or not is_sound(folder / FILE)):
+                self.kept_aside = set_aside(folder / FILE)
+            self._damage_mark.unlink(missing_ok=True)
         except Timeout as error:
             raise InputError(f"{folder}: another sortline is using this data folder") from error
         except OSError as error:
             raise InputError(f"{folder}: cannot use the data folder: {error.strerror}") from error
-        self._engine = open_database(folder / "sortline.db")
-        self._reader = JournalReader(self.journal)
+        self._engine = open_database(folder / FILE)
+        listen(self._engine, "handle_error", self._note_damage)
+        self._history = History(self._engine)
+        self._reader, self._ids = JournalReader(self.journal), IdMark(folder)
         self._writing = threading.Lock()
         self._run: int | None = None
+        self._alive_s = 0.0
 
     def close(self) -> None:
         self._engine.dispose()
         self._lock.release()
 
+    def history(self) -> History:
+        """Whoever has seen a command finds its row here, unless the database is stuck."""
+        if not self.problem:
+            self.sync()
+        return self._history
+
     def begin_run(self) -> int:
         """Settles what an earlier line process left behind, and gives the first id for the next."""
+        marked = self._ids.highest
         self.end_run()
         with self._write(), self._engine.begin() as db:
             last = db.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
-            first: int = max((db.scalar(select(func.max(parts.c.id))) or 0) + 1, last.first_part if last else 1)
-            if last and not last.complete:
-                first += SKIPPED_IDS
+            # With no run on record, the database is new, though the folder may not be.
+            first: int = max((db.scalar(select(func.max(parts.c.id))) or 0) + 1, last.first_part if last else marked)
+            if not last.complete if last else marked or self.kept_aside:
+                first, self.follows_gap = first + SKIPPED_IDS, bool(last)
+            self._ids.cover(first)
             row = {"started_at": time.time(), "first_part": first, "complete": False}
             self._run = db.scalar(insert(runs).returning(runs.c.id), row)
         return first
@@ -74,7 +100,7 @@ class Store:
     def end_run(self) -> None:
         """Once the line process is gone: takes its last entries, and marks its parts in flight as lost."""
         with self._write(), writer_lock(self.journal):
-            self._reader.drain(self._upsert, writer_is_gone=True)
+            self._reader.drain(self._store, writer_is_gone=True)
             with self._engine.begin() as db:
                 in_flight = text("outcome = 'in_flight'")  # spelled out, or SQLite ignores the partial index
                 db.execute(update(parts).where(in_flight).values(outcome=Outcome.LOST, reason=Reason.CRASH))
@@ -83,41 +109,42 @@ class Store:
     def sync(self) -> None:
         """A failure shows in `problem`, and the entries stay in the journal for the next try."""
         with suppress(InputError), self._write():
-            self._reader.drain(self._upsert)
+            self._reader.drain(self._store)
+            # This dates a power cut, and finds a stuck database before a part does.
+            if self.problem or time.monotonic() - self._alive_s > _ALIVE_EVERY_S:
+                with self._engine.begin() as db:
+                    db.execute(update(runs).where(runs.c.id == self._run).values(alive_at=time.time()))
+                self._alive_s = time.monotonic()
+        if self.problem:
+            with suppress(OSError):
+                self._reader.make_durable()
 
-    def counts(self) -> Counts:
-        counts = Counts(Counter(), Counter())
-        self._freshen()
-        with self._engine.connect() as db:
-            for outcome, gate, count in db.execute(select(tallies)):
-                counts.outcomes[outcome] += count
-                if outcome in (Outcome.SORTED, Outcome.RECHECK):
-                    counts.bins[gate] += count
-        return counts
+    def save_recipe(self, recipe: Recipe) -> None:
+        with self._write(), self._engine.begin() as db:
+            db.execute(_upsert(recipes), {"id": recipe.digest(), "facts": recipe.facts()})
 
-    def newest(self, limit: int, before: int | None = None) -> list[Record]:
-        query = select(parts).order_by(parts.c.id.desc()).limit(limit)
-        self._freshen()
-        with self._engine.connect() as db:
-            rows = db.execute(query if before is None else query.where(parts.c.id < before))
-            return [_RECORD.validate_python(dict(row)) for row in rows.mappings()]
-
-    def _freshen(self) -> None:
-        """Whoever has seen a command finds its row, unless the database is stuck."""
-        if not self.problem:
-            self.sync()
+    def save_alarms(self, changed: Collection[Alarm]) -> None:
+        with self._write(), self._engine.begin() as db:
+            db.execute(_upsert(alarms), [vars(alarm) for alarm in changed])
 
     @contextmanager
     def _write(self) -> Iterator[None]:
         with self._writing:
             try:
+                if self._damage_mark.exists():
+                    raise OSError("it is damaged; restart sortline, which keeps it aside and begins a new one")
                 yield
             except (DBAPIError, OSError) as error:
                 self.problem = str(getattr(error, "orig", error))
-                raise InputError(f"{self._folder}: cannot write the records: {self.problem}") from error
+                raise InputError(f"{self.folder}: cannot write the records: {self.problem}") from error
             self.problem = None
 
-    def _upsert(self, records: list[Record]) -> None:
+    def _note_damage(self, context: ExceptionContext) -> None:
+        if is_damage(context.original_exception):
+            self._damage_mark.touch()
+
+    def _store(self, records: list[Record]) -> None:
         latest = {record.id: vars(record) for record in records}
+        self._ids.cover(max(latest))
         with self._engine.begin() as db:
-            db.execute(_UPSERT, list(latest.values()))
+            db.execute(_PARTS, list(latest.values()))

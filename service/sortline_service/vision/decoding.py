@@ -13,20 +13,31 @@ MOST_DETECTIONS = 300
 # Cells that overlap this much speak of one part. It takes more when they name different types,
 # so that parts which truly lie on each other stay apart.
 _SAME_PART_IOU, _SAME_PART_OTHER_TYPE_IOU = 0.6, 0.8
+_ECHO_IOU = 0.55  # a box that overlaps a better one of its type by this much keeps 1/e of its score
 
 
 class Detection(NamedTuple):
     type: str
-    score: float  # confidence x certainty
+    score: float  # confidence x certainty, and less if it may be the echo of a better box
     box: tuple[float, float, float, float]  # x0, y0, x1, y1 in the frame's pixels
     confidence: float  # that a part is there
     certainty: float  # that it is of this type
 
 
 def decode(
-    rows: Floats, grid: Grid, types: Sequence[str], floor: float, scale: tuple[float, float], size: tuple[int, int]
+    rows: Floats,
+    grid: Grid,
+    types: Sequence[str],
+    floor: float,
+    scale: tuple[float, float],
+    size: tuple[int, int],
+    *,
+    runners_up: bool = False,
 ) -> list[Detection]:
-    """Merges the cells whose confidence reaches `floor`. They vote on the box and on the type."""
+    """Merges the cells whose confidence reaches `floor`. They vote on the box and on the type.
+
+    With `runners_up`, a part is listed once more for each other type that it may be.
+    """
     floor = min(max(floor, 1e-6), 1 - 1e-6)
     (cells,) = (rows[:, CONFIDENCE] >= math.log(floor / (1 - floor))).nonzero()
     rows = rows[cells]
@@ -35,11 +46,12 @@ def decode(
     odds = np.exp(rows[:, TYPES] - rows[:, TYPES].max(1, keepdims=True))
     votes = np.concatenate([boxes, odds / odds.sum(1, keepdims=True)], 1)
     named = odds.argmax(1)
+    echo = np.zeros_like(confidence)
     detections: list[Detection] = []
     while confidence.any() and len(detections) < MOST_DETECTIONS:
         leader = confidence.argmax()
-        needed = np.where(named == named[leader], _SAME_PART_IOU, _SAME_PART_OTHER_TYPE_IOU)
-        same = overlaps(boxes[leader], boxes) > needed
+        alike, iou = named == named[leader], overlaps(boxes[leader], boxes)
+        same = iou > np.where(alike, _SAME_PART_IOU, _SAME_PART_OTHER_TYPE_IOU)
         same[leader] = True
         weights = confidence * same
         x0, y0, x1, y1, *shares = (weights @ votes / weights.sum()).tolist()
@@ -50,8 +62,12 @@ def decode(
             min(y1 * scale[1], size[1]),
         )
         certainty, best = max(shares), float(confidence[leader])
+        weight = best * math.exp(-float(echo[leader]) / _ECHO_IOU**2)
         if box[0] < box[2] and box[1] < box[3]:
-            detections.append(Detection(types[shares.index(certainty)], best * certainty, box, best, certainty))
+            others = [n for n, share in enumerate(shares) if weight * share >= floor] if runners_up else []
+            for n in {shares.index(certainty), *others}:
+                detections.append(Detection(types[n], weight * shares[n], box, best, shares[n]))
+        echo += alike * iou * iou
         confidence[same] = 0
     return sorted(detections, key=lambda found: -found.score)
 

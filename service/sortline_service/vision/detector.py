@@ -18,6 +18,7 @@ from sortline_service.vision.model_file import BUNDLED, Manifest, Model
 from sortline_service.vision.preparation import prepare
 
 MIN_SCORE = 0.25
+_RUNNERS_UP_BELOW = 0.05
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
@@ -81,15 +82,18 @@ class Detector:
         return cls(model.manifest, OpenVinoRuntime(model))
 
     def detect(self, frame: Picture, min_score: float = MIN_SCORE) -> list[Detection]:
-        """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first."""
+        """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.
+
+        Below a `min_score` of 0.05, as for a precision-recall curve, a part's less likely types are listed too.
+        """
         floor = min(self.manifest.thresholds.present, min_score)
-        return [found for found in self._find(frame, floor) if found.score >= min_score]
+        return [one for one in self._find(frame, floor, min_score < _RUNNERS_UP_BELOW) if one.score >= min_score]
 
     def inspect(self, frame: Picture) -> list[Detection]:
         """All that the line must take for a part, however faint: it may be a half-hidden neighbour."""
         return self._find(frame, self.manifest.thresholds.present)
 
-    def _find(self, frame: Picture, floor: float) -> list[Detection]:
+    def _find(self, frame: Picture, floor: float, runners_up: bool = False) -> list[Detection]:
         if not isinstance(frame, np.ndarray):
             raise TypeError(f"a frame is a numpy array, not {type(frame).__name__}")
         if frame.ndim == 3 and frame.shape[2] == 1:
@@ -98,7 +102,8 @@ class Detector:
             raise ValueError(f"a frame is uint8, H x W or H x W x 3; this is {frame.dtype}, {frame.shape}")
         with self._lock:
             scale = prepare(frame, self.runtime.canvas)
-            return decode(self.runtime.run(), self._grid, self.manifest.types, floor, scale, size_of(frame))
+            rows, types = self.runtime.run(), self.manifest.types
+            return decode(rows, self._grid, types, floor, scale, size_of(frame), runners_up=runners_up)
 
 
 def size_of(frame: Picture) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from sortline_service.vision.decoding import Detection
-from sortline_service.vision.model_file import Thresholds
+from sortline_service.vision.model_file import Manifest
 
 _EDGE_SHARE = 0.006  # of the long side; about the error of a box's side
 _CROWDED_STRICTNESS = 10  # a part takes on some of the looks of one that it touches
@@ -17,6 +17,7 @@ class Doubt(StrEnum):
     MIXED_TYPES = "mixed_types"
     CUT_OFF = "cut_off"
     UNSURE = "unsure"
+    PICTURE_SHAPE = "picture_shape"
 
 
 class Verdict(NamedTuple):
@@ -24,11 +25,26 @@ class Verdict(NamedTuple):
     doubt: Doubt | None
 
 
-def judge(detections: Sequence[Detection], size: tuple[int, int], thresholds: Thresholds) -> Verdict:
-    """The whole picture counts: every part in it must be whole, sure and of one type."""
-    if not detections:
+def at_switch(detections: Sequence[Detection], axis: int, place_px: float, gap_px: float) -> list[Detection]:
+    """The parts at the beam, with all that follow them so closely along the belt that the beam sees one."""
+    low = high = place_px
+    together: list[Detection] = []
+    while True:
+        near = [one for one in detections if one.box[axis] - gap_px <= high and low <= one.box[axis + 2] + gap_px]
+        if len(near) == len(together):
+            return near
+        together = near
+        low = min(low, *(one.box[axis] for one in near))
+        high = max(high, *(one.box[axis + 2] for one in near))
+
+
+def judge(detections: Sequence[Detection], size: tuple[int, int], manifest: Manifest) -> Verdict:
+    """Every one of these parts must be whole, sure and of one type."""
+    best, thresholds = max(detections, key=lambda found: found.score, default=None), manifest.thresholds
+    if not manifest.suits(size):
+        return Verdict(best, Doubt.PICTURE_SHAPE)
+    if not best:
         return Verdict(None, Doubt.NO_PART)
-    best = max(detections, key=lambda found: found.score)
     if any(found.type != best.type for found in detections):
         return Verdict(best, Doubt.MIXED_TYPES)
     edge = _EDGE_SHARE * max(size)

@@ -9,19 +9,18 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from sortline_service.line.messages import State
-from sortline_service.store import Store
-from sortline_service.supervisor import LineUnavailableError, Supervisor
+from sortline_service.line.states import State
+from sortline_service.supervisor import LineUnavailableError
 from sortline_service.web import auth
 from sortline_service.web.access import Access, TooManyTriesError
 from sortline_service.web.guard import Guard
-from sortline_service.web.routes import line_router
+from sortline_service.web.routes import Plant, line_router, records_router
 from sortline_service.web.schemas import Problem
 
 _PAGE = Path(__file__).with_name("page")
 
 
-def make_app(line: Supervisor, store: Store, access: Access, *, loopback: bool, simulated: bool) -> FastAPI:
+def make_app(plant: Plant, access: Access, *, loopback: bool) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="sortline",
         version=version("sortline"),
@@ -32,7 +31,8 @@ def make_app(line: Supervisor, store: Store, access: Access, *, loopback: bool, 
     )
     app.state.access, app.state.loopback = access, loopback
     app.add_middleware(Guard, loopback=loopback)
-    app.include_router(line_router(line, store, simulated=simulated))
+    app.include_router(line_router(plant))
+    app.include_router(records_router(plant))
     app.include_router(auth.router)
     app.mount("/page", StaticFiles(directory=_PAGE))
 
@@ -43,7 +43,7 @@ def make_app(line: Supervisor, store: Store, access: Access, *, loopback: bool, 
     @app.get("/healthz", tags=["line"], responses={503: {"model": Problem}})
     async def healthz() -> dict[str, str]:
         """200 when the daemon is up and the model is warm."""
-        if line.state is State.FAULT:
+        if plant.line.state is State.FAULT:
             raise HTTPException(503, "The line process is not answering.")
         return {"status": "ok"}
 

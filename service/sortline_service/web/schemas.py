@@ -6,7 +6,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from sortline_hardware.keeper import Health
-from sortline_service.line.messages import Alarm, ModelStatus, State
+from sortline_service.line.messages import ModelStatus
+from sortline_service.line.states import State
 from sortline_service.records import Outcome, Reason, Record
 
 
@@ -24,6 +25,38 @@ class Bin(BaseModel):
     count: int
 
 
+class Alarm(BaseModel, from_attributes=True):
+    id: int
+    code: str
+    message: str = Field(description="What is wrong, and what to do")
+    raised_at: datetime
+    cleared_at: datetime | None = Field(description="Null while its cause lasts")
+    acknowledged_at: datetime | None
+    count: int = Field(description="How often its cause has come")
+
+
+class Alarms(BaseModel):
+    items: list[Alarm]
+    next: int | None = Field(description="Pass as `cursor` for older alarms; null after the last")
+
+
+class Gap(BaseModel, from_attributes=True):
+    """The daemon did not end in order, so parts between these two may have no row."""
+
+    last_part: int | None
+    next_part: int
+    since: datetime = Field(validation_alias="from_s")
+    until: datetime = Field(validation_alias="until_s")
+
+
+class Recipe(BaseModel):
+    id: str
+    model: str
+    thresholds: dict[str, float]
+    gates: dict[str, int] = Field(description="By type")
+    switch: dict[str, float] | None
+
+
 class Status(BaseModel):
     state: State
     simulated: bool
@@ -32,9 +65,13 @@ class Status(BaseModel):
     bins: list[Bin]
     model: ModelStatus
     devices: dict[str, Health]
-    alarms: list[Alarm]
+    recipe: str
+    belt: str = Field(description="moving, still, jammed, uncounted or unknown")
+    alarms: list[Alarm] = Field(description="The active ones")
+    missed_alarms: list[Alarm] = Field(description="Those that have cleared, and that nobody has acknowledged")
     picture: int | None = Field(description="The part in the last picture")
     skipped_pictures: int = Field(description="Pictures that were decided but never offered to the page")
+    dropped_pictures: int = Field(description="Pictures that should have been kept, but came too fast for the disk")
 
 
 class Box(BaseModel):
@@ -56,7 +93,14 @@ class Part(BaseModel):
     reason: Reason | None
     detections: list[Box]
     model: str | None
+    recipe: str | None
+    planned_gate: int | None = Field(description="What the picture alone said; null if it was not looked at")
+    confirmed: bool = Field(description="By the bin's sensor")
+    controller_boot: int | None
+    picture_ms: float | None = Field(description="From the trigger to the picture")
     decided_ms: float | None = Field(description="From the trigger to the decision")
+    command_ms: float | None = Field(description="From the trigger to the command")
+    reported_ms: float | None = Field(description="From the trigger to a tracking controller's report")
 
     @classmethod
     def of(cls, record: Record) -> Self:

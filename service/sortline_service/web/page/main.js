@@ -53,10 +53,10 @@ async function poll() {
 async function order(action) {
   refusals = [];
   try {
-    showStatus(await call(`line/${action}`, { post: true }), refusals);
+    showStatus(await call(action, { post: true }), refusals);
   } catch (error) {
     if (error.status === 401) return askToken(action);
-    refusals = [error.status ? error.message : `The ${action} order may not have reached the line.`];
+    refusals = [error.status ? error.message : "The order may not have reached the line."];
     setTimeout(() => (refusals = []), 2 * ORDER_MS);
   }
 }
@@ -87,8 +87,10 @@ async function useLink() {
   await call("auth/login", { body: { token: key } }).catch(() => {}); // a used link still shows the page
 }
 
-byId("start").onclick = () => order("start");
-byId("stop").onclick = () => order("stop");
+byId("start").onclick = () => order("line/start");
+byId("dry-run").onclick = () => order("line/dry-run");
+byId("stop").onclick = () => order("line/stop");
+byId("alarms").onclick = ({ target }) => target.dataset.alarm && order(`alarms/${target.dataset.alarm}/acknowledge`);
 byId("account").onclick = () => (signedIn ? call("auth/logout", { post: true }) : askToken(null));
 byId("cancel").onclick = () => byId("sign-in").close();
 document.querySelector("#sign-in form").onsubmit = signIn;

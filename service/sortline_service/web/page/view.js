@@ -1,6 +1,6 @@
 // Draws the API's answers. Text goes in through textContent only, so a type's name stays text.
 
-const STATES = { running: "Running", stopped: "Stopped", fault: "Fault" };
+const STATES = { running: "Running", dry_run: "Dry run", stopped: "Stopped", fault: "Fault" };
 const COUNTS = { triggers: "Seen", sorted: "Sorted", recheck: "Recheck", lost: "Lost", in_flight: "In flight" };
 const REASONS = {
   identified: "Identified",
@@ -11,6 +11,7 @@ const REASONS = {
   no_gate: "This type has no gate",
   picture_shape: "The picture has the wrong shape",
   stopped: "The line was stopped",
+  dry_run: "Dry run",
   no_picture: "No picture",
   too_late: "Decided too late",
   overload: "Too many parts at once",
@@ -18,9 +19,15 @@ const REASONS = {
   link_lost: "The controller's link was lost",
   not_recorded: "Could not be recorded",
   crash: "In flight during a crash",
+  too_close: "Too close to another part",
+  gate_busy: "The gate was still retracting",
+  beam_blocked: "The beam was blocked too long",
+  belt: "Its place on the belt was lost",
+  unconfirmed: "Not seen in its bin",
 };
 
 export const byId = (id) => document.getElementById(id);
+const clock = (when) => new Date(when).toLocaleTimeString([], { hourCycle: "h23" });
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -38,21 +45,34 @@ function fill(id, children) {
 function showState(words, className, alarms) {
   fill("state", [words]);
   byId("state").className = className;
-  fill("alarms", alarms.map((message) => element("li", "", message)));
+  fill("alarms", alarms.map(alarmRow));
+}
+
+// A plain message is the page's own, and cannot be acknowledged.
+function alarmRow(alarm) {
+  if (typeof alarm === "string") return element("li", "", element("span", "", alarm));
+  const state = alarm.cleared_at ? "Cleared" : alarm.acknowledged_at ? "Acknowledged" : "Active";
+  const times = alarm.count > 1 ? `, ${alarm.count} times` : "";
+  const row = element("li", state.toLowerCase(),
+    element("span", "", alarm.message), element("small", "", `${state} · since ${clock(alarm.raised_at)}${times}`));
+  if (!alarm.acknowledged_at) row.appendChild(element("button", "", "Acknowledge")).dataset.alarm = alarm.id;
+  return row;
 }
 
 export function showUnknown(words, alarms) {
   showState(words, alarms.length ? "trouble" : "", alarms);
   document.querySelector("main").classList.add("stale");
-  byId("start").disabled = byId("stop").disabled = true;
+  byId("start").disabled = byId("dry-run").disabled = byId("stop").disabled = true;
 }
 
 export function showStatus(status, refusals) {
-  const alarms = [...new Set([...status.alarms.map((alarm) => alarm.message), ...refusals])];
+  const unsaid = refusals.filter((message) => !status.alarms.some((alarm) => alarm.message === message));
+  const alarms = [...status.alarms, ...unsaid, ...status.missed_alarms];
   showState(STATES[status.state], status.state === "fault" ? "trouble" : status.state, alarms);
   document.querySelector("main").classList.remove("stale");
   byId("simulated").hidden = !status.simulated;
-  byId("start").disabled = status.state !== "stopped";
+  byId("start").disabled = !["stopped", "dry_run"].includes(status.state);
+  byId("dry-run").disabled = status.state !== "stopped";
   byId("stop").disabled = status.state === "stopped";
   fill("counts", Object.entries(COUNTS).map(([key, name]) =>
     element("div", "", element("dt", "", name), element("dd", "", status.counts[key].toLocaleString()))));
@@ -81,8 +101,8 @@ export function showParts(parts) {
   const places = { recheck: "Recheck", lost: "Lost", in_flight: "In flight" };
   fill("parts", parts.map((part) => element("tr", part.outcome,
     element("td", "", part.id),
-    element("td", "wide", new Date(part.triggered_at).toLocaleTimeString([], { hourCycle: "h23" })),
-    element("td", "", part.type === null ? "" : part.gate ? part.type : `${part.type}?`),
+    element("td", "wide", clock(part.triggered_at)),
+    element("td", "", part.type === null ? "" : part.gate || part.planned_gate ? part.type : `${part.type}?`),
     element("td", "wide", part.score?.toFixed(2) ?? ""),
     element("td", "", places[part.outcome] ?? `Gate ${part.gate}`),
     element("td", "", REASONS[part.reason] ?? ""))));
@@ -103,5 +123,7 @@ export async function showPicture({ part, width, height, jpeg }) {
   byId("frame").replaceChildren(image, ...boxes);
   byId("decision").textContent = part.gate
     ? `Part ${part.id}: ${part.type}, for gate ${part.gate}`
+    : part.reason === "dry_run"
+    ? `Part ${part.id}: ${part.type}, which would go to gate ${part.planned_gate}`
     : `Part ${part.id}: recheck. ${REASONS[part.reason]}`;
 }

@@ -1,0 +1,106 @@
+"""Looks after the records and the alarms, and lets the line run only while rows can be written."""
+
+import shutil
+import threading
+import time
+from contextlib import suppress
+from typing import Literal
+
+from sortline_hardware.errors import InputError
+from sortline_service.alarms import Alarm, AlarmBook, Trouble
+from sortline_service.line.states import State
+from sortline_service.store import Store
+from sortline_service.store.pictures import reserve_bytes
+from sortline_service.supervisor import LineUnavailableError, Supervisor
+
+_SYNC_EVERY_S = 0.1
+_ALARM_AFTER_S, _STOP_AFTER_S = 0.4, 5  # of a database that cannot be written; the journal bridges that long
+_LEAST_FREE_BYTES = 16 * 2**20  # enough for the rows of the parts in flight, and many more
+
+
+class Steward:
+    def __init__(self, line: Supervisor, store: Store):
+        self._line, self._store = line, store
+        latest = store.history().latest_alarms()
+        self._book = AlarmBook(latest, max((alarm.id for alarm in latest), default=0))
+        self._notices = _found_at_start(store)  # they stay until Start
+        self._disk: list[Trouble] = []
+        self._full = False
+        self._written_s = time.monotonic()
+        self._lock, self._saving = threading.Lock(), threading.Lock()
+        self._closing = threading.Event()
+        self._look_at_disk()
+        self._thread = threading.Thread(target=self._run, name="steward", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def order(self, action: Literal["start", "dry_run", "stop"]) -> None:
+        if action != "stop" and (blocking := self._database(0) + self._disk * self._full):
+            raise LineUnavailableError(blocking[0].message)
+        self._line.order(action)
+        if action != "stop":
+            self._notices = []
+
+    def alarms(self) -> tuple[list[Alarm], list[Alarm]]:
+        """The active ones, and those that have cleared unacknowledged."""
+        with self._lock:
+            troubles = [*self._line.troubles, *self._notices, *self._disk, *self._database(_ALARM_AFTER_S)]
+            self._book.update(troubles, time.time())
+            return self._book.active(), self._book.missed()
+
+    def acknowledge(self, alarm_id: int) -> bool:
+        with self._lock:
+            return self._book.acknowledge(alarm_id, time.time())
+
+    def save_alarms(self) -> None:
+        with self._saving, suppress(InputError):  # they wait for the next try
+            with self._lock:
+                changed = dict(self._book.unsaved)
+            if changed and not self._store.problem:
+                self._store.save_alarms(changed.values())
+                with self._lock:
+                    self._book.unsaved = {n: one for n, one in self._book.unsaved.items() if one is not changed.get(n)}
+
+    def _run(self) -> None:
+        while not self._closing.wait(_SYNC_EVERY_S):
+            self._store.sync()
+            if not (problem := self._store.problem):
+                self._written_s = time.monotonic()
+            self._look_at_disk()
+            stuck = problem and time.monotonic() - self._written_s > _STOP_AFTER_S
+            if (stuck or self._full) and self._line.state in (State.RUNNING, State.DRY_RUN):
+                self._line.halt("the disk is full" if self._full else f"the database could not be written: {problem}")
+            self.alarms()
+            self.save_alarms()
+        self.save_alarms()
+
+    def _database(self, after_s: float) -> list[Trouble]:
+        if (problem := self._store.problem) and time.monotonic() - self._written_s >= after_s and not self._full:
+            advice = "The database cannot be written. Check the disk, and close other programs that have it open."
+            return [Trouble("database", f"{advice} ({problem})")]
+        return []
+
+    def _look_at_disk(self) -> None:
+        with suppress(OSError):  # the database says so, if the folder is gone
+            disk = shutil.disk_usage(self._store.folder)
+            self._full = disk.free < _LEAST_FREE_BYTES
+            if self._full:
+                message = "The disk is full, so the line cannot run. Free some space, then press Start."
+            else:
+                message = "The disk is nearly full, and no pictures are kept. Free some space."
+            # Half, since pictures give way at the whole.
+            self._disk = [Trouble("disk", message)] if self._full or disk.free < reserve_bytes(disk.total) / 2 else []
+
+
+def _found_at_start(store: Store) -> list[Trouble]:
+    notices = []
+    if store.follows_gap:
+        advice = "Parts of its last moments may have no record. Look for parts left on the belt, then press Start."
+        notices.append(Trouble("gap", f"sortline did not end in order last time, as after a power cut. {advice}"))
+    if store.kept_aside:
+        advice = "The counts begin anew. Keep that folder; a backup brings the old records back."
+        notices.append(Trouble("damaged", f"The database was damaged, and is now in {store.kept_aside}. {advice}"))
+    return notices

@@ -1,0 +1,104 @@
+"""One zip file from which a new PC can take over a line."""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator, MutableMapping
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from sortline_hardware.cameras.settings import FolderSettings
+from sortline_hardware.errors import InputError
+from sortline_hardware.pictures import list_pictures
+from sortline_service.config import Config
+from sortline_service.store.database import FILE, copy_database, is_sound
+from sortline_service.store.pictures import Pictures
+from sortline_service.vision.model_file import BUNDLED, Model
+
+FORMAT = 1
+_MANIFEST = "backup.json"
+
+
+def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
+    """Works while the line runs."""
+    config = Config.read(config_path)
+    data, model = config.storage.path, config.model.path or BUNDLED
+    if out.exists():
+        raise InputError(f"{out}: is there already, and was left as it is")
+    if not out.parent.is_dir():
+        raise InputError(f"{out.parent}: no such folder")
+    if not (data / FILE).exists():
+        raise InputError(f"{data}: holds no records yet")
+    Model.read(model)
+    manifest = {"format": FORMAT, "sortline": version("sortline"), "made_at": time.strftime("%Y-%m-%dT%H:%M:%S%z")}
+    with tempfile.TemporaryDirectory(dir=out.parent) as work:
+        with zipfile.ZipFile(Path(work, "backup"), "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            archive.writestr(_MANIFEST, json.dumps(manifest))
+            archive.writestr("line.toml", _moved_in(config_path, config, model.name))
+            archive.write(model, model.name)
+            # The journal first: an entry leaves it only after it has reached the database.
+            _add(archive, data, data.glob("journal/*.jsonl"), "data")
+            try:
+                copy_database(data / FILE, Path(work, FILE))
+            except sqlite3.Error as error:
+                raise InputError(f"{data / FILE}: cannot be copied: {error}") from error
+            archive.write(Path(work, FILE), f"data/{FILE}")
+            _add(archive, data, data.glob("token.sha256"), "data")
+            if pictures:
+                _add(archive, data, Pictures(data).folder.rglob("*.jpg"), "data", zipfile.ZIP_STORED)
+            if isinstance(config.camera, FolderSettings):
+                _add(archive, config.camera.path, iter(list_pictures(config.camera.path)), "frames")
+        Path(work, "backup").rename(out)
+
+
+def restore(backup: Path, folder: Path) -> Path:
+    """Unpacks it, overwriting nothing. Gives the new line.toml."""
+    try:
+        with zipfile.ZipFile(backup) as archive:
+            if json.loads(archive.read(_MANIFEST))["format"] > FORMAT:
+                raise InputError(f"{backup}: was made by a newer sortline")
+            names = {name.split("/")[0] for name in archive.namelist()} - {_MANIFEST}
+            if taken := sorted(name for name in names if (folder / name).exists()):
+                raise InputError(f"{folder / taken[0]}: is there already; restore into a new folder")
+            folder.mkdir(parents=True, exist_ok=True)
+            if (size := sum(member.file_size for member in archive.infolist())) > shutil.disk_usage(folder).free:
+                raise InputError(f"{folder}: has too little space for {size / 1e9:.1f} GB")
+            with tempfile.TemporaryDirectory(dir=folder) as work:
+                archive.extractall(work)
+                if not Path(work, "line.toml").exists() or not is_sound(Path(work, "data", FILE)):
+                    raise ValueError("its contents are not whole")
+                for name in sorted(names, key="line.toml".__eq__):  # that last, as the sign that all is there
+                    Path(work, name).rename(folder / name)
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{backup}: damaged, or not a sortline backup ({error})") from error
+    return folder / "line.toml"
+
+
+def _add(archive: zipfile.ZipFile, root: Path, paths: Iterator[Path], under: str, packing: int | None = None) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):  # the daemon has just deleted it
+            archive.write(path, Path(under, path.relative_to(root)), packing)
+
+
+def _moved_in(config_path: Path, config: Config, model_name: str) -> str:
+    """line.toml with its comments, and with paths that lead into the restored folder."""
+    document = tomlkit.parse(config_path.read_text("utf-8-sig"))
+    paths = {"storage": "data", "model": model_name}
+    if isinstance(config.camera, FolderSettings):
+        paths["camera"] = "frames"
+    for name, path in paths.items():
+        table = document.setdefault(_spelling(document, name), tomlkit.table())
+        table[_spelling(table, "path")] = path
+    return tomlkit.dumps(document)
+
+
+def _spelling(table: MutableMapping[str, Any], key: str) -> str:
+    return next((spelt for spelt in table if spelt.lower() == key), key)
