@@ -7,6 +7,7 @@ is a trigger's only if no other story fits:
   after the next trigger.
 - Its id has risen by one for each trigger since the last frame. With no id to go by, it cannot be
   a late frame of an earlier trigger: it came long after the last miss, or ends a steady run.
+- It came no sooner after the trigger than this camera's frames do.
 - No unclaimed frame came shortly before the trigger, as it would if the serial line were slow.
 
 A tracking controller's triggers are exact. No frame can precede one, and the controller itself
@@ -21,7 +22,7 @@ from typing import NamedTuple
 from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.pictures import Picture
 
-_MOST_WAITING = 16
+_MOST_WAITING, _REMEMBERED_LAGS = 16, 32
 _SLOWEST_S = 1  # no camera takes longer over a frame
 _STEADY_RUN, _STEADY_S = 5, 0.004  # so many frames, whose lags behind exact triggers differ by no more
 _LAST_GIGE_ID = 65535  # GigE Vision 1.x counts in 16 bits, and skips 0
@@ -47,7 +48,7 @@ class Pairing:
         self._frames: deque[Frame] = deque()
         self._last_id: int | None = None  # of the last frame that was surely some trigger's
         self._unanswered = 0  # triggers since then
-        self._usual_lag_s = math.nan
+        self._lags_s: deque[float] = deque(maxlen=_REMEMBERED_LAGS)  # from trigger to frame
         self._started_s = self._missed_s = self._stray_s = -math.inf
         self._shot: Shot | None = None
         self._run: deque[tuple[Frame, Shot]] = deque(maxlen=_STEADY_RUN)  # of frames that were not sure
@@ -80,7 +81,8 @@ class Pairing:
             self._unanswered += 1
             self._missed_s = shot.at_s
             raise
-        self._last_id, self._unanswered, self._usual_lag_s = frame.id, 0, frame.at_s - shot.at_s
+        self._last_id, self._unanswered = frame.id, 0
+        self._lags_s.append(frame.at_s - shot.at_s)
         shot.taken_by_s = frame.at_s
         return frame.picture
 
@@ -122,6 +124,8 @@ class Pairing:
             raise MissedPictureError("its frame was lost")
         else:
             is_sure = missing == self._unanswered
+        if len(self._lags_s) >= _STEADY_RUN and frame.at_s - shot.at_s < min(self._lags_s) - self._jitter_s(shot):
+            is_sure = False  # noise on the wire took it, and this trigger's own frame is still to come
         if not (is_sure or self._runs_steadily(frame, shot)):
             self._frames.popleft()
             self._last_id = None
@@ -138,9 +142,12 @@ class Pairing:
             return False
         lags_s = [one.at_s - its.at_s for one, its in self._run]
         spacings_s = [later.at_s - earlier.at_s for (_, earlier), (_, later) in pairwise(self._run)]
-        jitter_s = _STEADY_S if shot.exact else self._slack_s
-        is_usual = abs(lags_s[-1] - self._usual_lag_s) <= jitter_s
+        jitter_s = self._jitter_s(shot)
+        is_usual = lags_s[-1] <= min(self._lags_s, default=-math.inf) + jitter_s
         return max(lags_s) - min(lags_s) <= jitter_s and (is_usual or max(spacings_s) - min(spacings_s) > 4 * jitter_s)
+
+    def _jitter_s(self, shot: Shot) -> float:
+        return _STEADY_S if shot.exact else self._slack_s
 
     def _drop_stray(self) -> None:
         self._stray_s, self._last_id = self._frames.popleft().at_s, None
