@@ -18,7 +18,7 @@ from sortline_hardware.controllers import Trigger
 class Taker:
     def __init__(self, settings):
         self._delivered = queue.Queue()
-        self.station = Station(settings.build(), lambda _, picture: self._delivered.put(picture))
+        self.station = Station(settings.build(), lambda _, picture, __: self._delivered.put(picture))
         self.station.keeper.start()
         self.problem = self.station.keeper.first_problem(30)
 
@@ -154,13 +154,14 @@ def test_a_trigger_that_waited_too_long_gets_no_picture(open_camera):
 def test_hardware_trigger(rig, open_camera, fate):
     camera = open_camera(trigger="hardware", timeout_ms=300, nodes={"NextFrameId": 65534})
     seen = []
-    for value in range(1, 6):
-        time.sleep(0.35 if value > 2 else 0)
+    for value in range(1, 9 if fate == "x" else 6):
+        time.sleep(0.35 if value == 3 else 0.05)
         grey(rig, value)
         rig.pulse(fate if value == 2 else "o")
         picture = camera.take()
         seen.append(None if picture is None else picture[0, 0])
-    assert seen == [1, 2 if fate == "o" else None, None if fate == "x" else 3, 4, 5]
+    # After a trigger that the camera ignored, only a steady run shows that the frames are not one behind.
+    assert seen == ([1, *[None] * 5, 7, 8] if fate == "x" else [1, 2 if fate == "o" else None, 3, 4, 5])
 
 
 def test_a_frame_without_a_trigger_is_not_given_to_the_next_part(rig, open_camera):
