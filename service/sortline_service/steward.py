@@ -16,6 +16,12 @@ from sortline_service.supervisor import LineUnavailableError, Supervisor
 _SYNC_EVERY_S = 0.1
 _ALARM_AFTER_S, _STOP_AFTER_S = 0.4, 5  # of a database that cannot be written; the journal bridges that long
 _LEAST_FREE_BYTES = 16 * 2**20  # enough for the rows of the parts in flight, and many more
+_NOTICES = {
+    "gap": "sortline did not end in order last time, as after a power cut. Parts of its last moments may have no "
+    "record. Look for parts left on the belt, then press Start.",
+    "damaged": "The database was damaged, so the counts begin anew. Keep the data folder's 'damaged-...' folder, "
+    "which holds it, and have the disk checked.",
+}
 
 
 class Steward:
@@ -23,7 +29,9 @@ class Steward:
         self._line, self._store = line, store
         latest = store.history().latest_alarms()
         self._book = AlarmBook(latest, max((alarm.id for alarm in latest), default=0))
-        self._notices = _found_at_start(store)  # they stay until Start
+        self._notices = [
+            Trouble(code, _NOTICES[code]) for code in store.notices() & _NOTICES.keys()
+        ]  # they stay until Start
         self._disk: list[Trouble] = []
         self._full = False
         self._written_s = time.monotonic()
@@ -43,6 +51,7 @@ class Steward:
         self._line.order(action)
         if action != "stop":
             self._notices = []
+            self._store.clear_notices()
 
     def alarms(self) -> tuple[list[Alarm], list[Alarm]]:
         """The active ones, and those that have cleared unacknowledged."""
@@ -73,6 +82,7 @@ class Steward:
             stuck = problem and time.monotonic() - self._written_s > _STOP_AFTER_S
             if (stuck or self._full) and self._line.state in (State.RUNNING, State.DRY_RUN):
                 self._line.halt("the disk is full" if self._full else f"the database could not be written: {problem}")
+            self._line.kill_if_hung()
             self.alarms()
             self.save_alarms()
         self.save_alarms()
@@ -93,14 +103,3 @@ class Steward:
                 message = "The disk is nearly full, and no pictures are kept. Free some space."
             # Half, since pictures give way at the whole.
             self._disk = [Trouble("disk", message)] if self._full or disk.free < reserve_bytes(disk.total) / 2 else []
-
-
-def _found_at_start(store: Store) -> list[Trouble]:
-    notices = []
-    if store.follows_gap:
-        advice = "Parts of its last moments may have no record. Look for parts left on the belt, then press Start."
-        notices.append(Trouble("gap", f"sortline did not end in order last time, as after a power cut. {advice}"))
-    if store.kept_aside:
-        advice = "The counts begin anew. Keep that folder; a backup brings the old records back."
-        notices.append(Trouble("damaged", f"The database was damaged, and is now in {store.kept_aside}. {advice}"))
-    return notices

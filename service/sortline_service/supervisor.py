@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _SILENT_S, _HUNG_S, _STARTING_S = 1.5, 10.0, 120.0
 _RESTART_PAUSE_S = 1
-_SILENT = Trouble("line", "The line is not answering. It is being restarted; then press Start.")
+_SILENT = Trouble("line", "The line is not answering. Unless it recovers within seconds, it is restarted, stopped.")
 
 
 class LineUnavailableError(Exception):
@@ -55,6 +55,7 @@ class Supervisor:
         self._setup, self._store, self._pictures = setup, store, pictures
         self._heard_s = -_STARTING_S
         self.interruption: Trouble | None = None  # why the line stopped by itself; it stays until Start
+        self._holds_records = False  # in the line's memory, for want of disk space
         self._orders = itertools.count(1)
         self._news = threading.Condition()
         self._closing = threading.Event()
@@ -68,7 +69,14 @@ class Supervisor:
     def close(self) -> None:
         self._closing.set()
         self._tell("exit")
-        self._thread.join()
+        while self._thread.is_alive():
+            self._thread.join(_SILENT_S)
+            self.kill_if_hung()
+
+    def kill_if_hung(self) -> None:
+        """For another thread to call, since a process that hangs in the middle of a message holds up the reader."""
+        if self._heard_s > 0 and time.monotonic() - self._heard_s > _HUNG_S:
+            self._process.kill()
 
     @property
     def state(self) -> State:
@@ -113,6 +121,7 @@ class Supervisor:
         if setup.config.controller.kind == "tracking":
             setup = replace(setup, earlier=self._store.history().newest(REMEMBERED_PARTS)[::-1])
         context = multiprocessing.get_context("spawn")
+        self._holds_records = False
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=process.run, args=(setup, far_end), name="line")
         with _signals_held():
@@ -141,6 +150,7 @@ class Supervisor:
             with self._news:
                 self.snapshot, self._heard_s = message, time.monotonic()
                 self._news.notify_all()
+            self._holds_records = any(trouble.code == "journal" for trouble in message.troubles)
         return message
 
     def _reap(self, grace_s: float) -> None:
@@ -151,7 +161,7 @@ class Supervisor:
         with self._news:
             self._pipe.close()
         with suppress(InputError):  # the journal keeps the entries for the next start
-            self._store.end_run()
+            self._store.end_run(whole=not self._holds_records)
 
     def _watch(self) -> None:
         while True:

@@ -6,7 +6,8 @@ import pytest
 
 from rigs.line import Daemon, line_toml, wait_for
 from sortline_hardware.errors import InputError
-from sortline_service.store.backup import restore
+from sortline_service.replay import replay
+from sortline_service.store.backup import back_up, restore
 from sortline_service.vision.model_file import BUNDLED, Model
 
 
@@ -42,6 +43,16 @@ def test_replay_backup_and_restore_while_the_line_runs(sortline, serve, board, f
         daemon.start()
         part, gate = board.trigger()
         assert (part > 10_000, gate) == (True, 1)
+
+    with (new / "data" / "sortline.db").open("r+b") as database:
+        database.seek(3 * 4096)
+        database.write(b"damaged " * 512)
+    for attempt in (
+        lambda: back_up(new / "line.toml", tmp_path / "b.zip", pictures=False),
+        lambda: list(replay(new / "line.toml", None, 1)[1]),
+    ):
+        with pytest.raises(InputError, match=r"sortline\.db: "):
+            attempt()
 
     whole = (tmp_path / "line.zip").read_bytes()
     for damaged in (whole[:-100], whole[:200_000] + b"damaged" + whole[200_007:]):

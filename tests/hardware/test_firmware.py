@@ -135,6 +135,14 @@ def test_an_encoder_that_stops_counting_calls_all_parts_off(contact_is_wired):
     assert (bench.fates(), bench.on_ms) == ({1: "belt", 2: "belt"}, 0)
 
 
+@pytest.mark.parametrize("contact_is_wired", [True, False])
+def test_an_encoder_that_is_wired_backwards_shows(contact_is_wired):
+    bench = Bench()
+    bench.belt.is_at_speed, bench.belt.count = contact_is_wired, lambda: -2 * int(bench.belt.position_mm)
+    bench.run(2000)
+    assert bench.belt_state() == "uncounted"
+
+
 @pytest.mark.parametrize(("running", "fate"), [(0, "stopped"), (None, "link")])
 def test_a_stop_or_a_silent_pc_calls_the_parts_in_flight_off(running, fate):
     bench = Bench()

@@ -2,16 +2,17 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sortline_hardware.cameras import MissedPictureError, Shot
-from sortline_hardware.cameras.pairing import Frame, Pairing, ids_between
+from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing, ids_between
 
 FATES = st.lists(st.sampled_from(["arrives", "arrives", "lost", "ignored", "incomplete"]), max_size=12)
 
 
-def pair(fates, spacing_ms, lag_ms):
+def pair(fates, spacing_ms, lag_ms, later_lag_ms=None):
     """Runs parts past a camera whose frames follow the serial line by `lag_ms`. Gives each part's picture."""
     shots = {200 + n * spacing_ms: Shot(n, (200 + n * spacing_ms) / 1000) for n in range(len(fates))}
     frames, frame_id = {}, 0
     for (at_ms, shot), fate in zip(shots.items(), fates, strict=True):
+        lag_ms = later_lag_ms if later_lag_ms and shot.sequence > 9 else lag_ms
         frame_id += fate != "ignored"
         if fate in ("arrives", "incomplete"):
             whole = fate == "arrives"
@@ -23,15 +24,17 @@ def pair(fates, spacing_ms, lag_ms):
         if now_ms in frames:
             pairing.add(frames[now_ms])
         if now_ms in shots:
-            for earlier in heard[-1:]:
-                earlier.next_at_s = now_ms / 1000
+            (heard or [Shot(0, 0)])[-1].next_at_s = now_ms / 1000
             heard.append(shots[now_ms])
         if len(pictures) < len(heard):
             try:
                 if (picture := pairing.claim(heard[len(pictures)], now_ms / 1000)) is not None:
                     pictures.append(picture)
-            except MissedPictureError:
+            except MissedPictureError as error:
                 pictures.append(None)
+                if isinstance(error, OutOfStepError):
+                    frames = {at: f for at, f in frames.items() if f.picture is None or f.picture >= len(heard)}
+                    pairing.reset(now_ms / 1000, now_ms / 1000)
     assert len(pictures) == len(fates)
     return pictures
 
@@ -49,8 +52,12 @@ def test_no_part_gets_another_parts_frame(fates, spacing_ms, lag_ms):
 
 @given(FATES, st.integers(140, 300), st.integers(-29, 99))
 def test_pairing_recovers_after_faults(fates, spacing_ms, lag_ms):
-    pictures = pair(["arrives", *fates, *["arrives"] * 7], spacing_ms, lag_ms)
+    pictures = pair(["arrives", *fates, *["arrives"] * 8], spacing_ms, lag_ms)
     assert None not in (pictures[0], *pictures[-2:])
+
+
+def test_a_camera_that_falls_one_even_spacing_behind_is_never_trusted():
+    assert pair(["arrives"] * 40, 200, 20, later_lag_ms=220) == [*range(10), *[None] * 30]
 
 
 def test_sixteen_bit_ids_wrap():

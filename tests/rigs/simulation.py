@@ -14,7 +14,7 @@ from itertools import count, islice
 from sortline_firmware.controller import Controller
 from sortline_firmware.wire import MASK, Reader
 from sortline_hardware.cameras import MissedPictureError
-from sortline_hardware.cameras.pairing import Frame, Pairing
+from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing
 from sortline_hardware.cameras.station import Shots
 from sortline_hardware.controllers import Report, Trigger
 from sortline_hardware.controllers.tracking_protocol import REMEMBERED_PARTS, Link
@@ -29,11 +29,12 @@ from sortline_service.vision import Detection
 from sortline_service.vision.model_file import BUNDLED, Model
 
 STEP_US, SPEED_MM_S, ACCELERATION_MM_S2 = 5000, 1000, 2000
+EVEN_PITCH_MM = 130
 STEP_S = STEP_US / 1e6
 MANIFEST = Model.read(BUNDLED).manifest
 FAULTS = (
     *("lost lines", "doubled lines", "corrupt lines", "late lines", "cut link", "one-way link"),
-    *("lost frames", "ignored triggers", "late frames", "stray frames", "slow inference"),
+    *("lost frames", "ignored triggers", "late frames", "slow camera", "stray frames", "slow inference"),
     *("pc restart", "power cut", "pc freeze", "controller restart", "controller stall", "clock step"),
     *("belt stop", "speed change", "roll back", "crowding", "jam", "dust", "stop"),
 )
@@ -101,6 +102,7 @@ class Camera:
             return
         self._id = self._id % 65535 + 1
         delay_s = 0.01 + (0.4 * world.rng.random() ** 2 if not stray and world.strikes("late frames", 0.4) else 0)
+        delay_s += EVEN_PITCH_MM / SPEED_MM_S * world.lasts("slow camera")  # just one part behind
         if not world.strikes("lost frames", 0.3):
             self._frames.append((world.now_s + delay_s - 1e-6, self._id, [tile] if tile else []))
 
@@ -123,7 +125,7 @@ class Pc:
         around = Surroundings(self.link, world.append, lambda _: None, self.now_s, lambda: world.now_s + world.wall_s)
         self.sorter = Sorter(config, Recipe.of(config, "always right", MANIFEST), earlier, around)
         self._shots, self._pairing = Shots(), Pairing(0.03, 0.1)
-        self._pairing.reset(self.now_s())
+        self._pairing.reset(self.now_s(), self.now_s())
         self._waiting, self._pictures = deque(), deque()
         self._busy_s = self._beat_s = 0
         self._linked = False
@@ -161,8 +163,11 @@ class Pc:
                 if (tiles := self._pairing.claim(shot, self.now_s())) is None:
                     return
                 self._pictures.append((part_id, self._world.show(tiles), shot.taken_by_s))
-            except MissedPictureError:
+            except MissedPictureError as error:
                 self.sorter.give_up(part_id, Reason.NO_PICTURE)
+                if isinstance(error, OutOfStepError):
+                    self._world.camera.restart()
+                    self._pairing.reset(self.now_s(), self.now_s())
             self._waiting.popleft()
 
     def _detect(self):
@@ -180,6 +185,7 @@ class World:
     def __init__(self, seed, *, encoder=True, show=lambda tiles: tiles):
         """`show` stands between the frame and the detector, for planting a fault."""
         self.rng, self.encoder, self.show = random.Random(seed), encoder, show
+        self._is_even = seed % 5 == 4  # a feeder that keeps exact time hides frames that are one behind
         self.config = line_config(encoder)
         self.now_s, self.wall_s, self.drift = 0.0, 1.8e9, self.rng.uniform(-1e-4, 1e-4)
         self.landed, self.rows, self.ids = [], {}, count(1)
@@ -323,7 +329,8 @@ class World:
         while self.strikes("crowding", 0.2):  # too close for the beam to tell apart, and so in one picture
             tile.types, tile.length_mm = [*tile.types, BINS[rng.randint(1, 10)]], tile.length_mm + rng.uniform(24, 56)
         self.belt.put(tile, self._free_mm)
-        self._free_mm += tile.length_mm + (rng.uniform(16, 80) if self.lasts("crowding") else rng.uniform(70, 90))
+        usual_mm = max(EVEN_PITCH_MM - tile.length_mm, 70) if self._is_even else rng.uniform(70, 90)
+        self._free_mm += tile.length_mm + (rng.uniform(16, 80) if self.lasts("crowding") else usual_mm)
 
     def violations(self):
         """Every broken promise, by kind. Call `finish` first."""

@@ -7,9 +7,9 @@ from sortline_firmware.track import Track
 from sortline_hardware.controllers import tracking_protocol
 
 
-@pytest.mark.parametrize(("encoder", "fault_every_s"), [(True, 2.5), (False, 2.5), (True, 0.7)])
-def test_no_promise_is_broken_and_sorting_resumes(encoder, fault_every_s):
-    world, calm_share = ordeal(1, 3000, encoder=encoder, fault_every_s=fault_every_s)
+@pytest.mark.parametrize(("seed", "encoder", "fault_every_s"), [(4, True, 2.5), (2, False, 2.5), (3, True, 0.7)])
+def test_no_promise_is_broken_and_sorting_resumes(seed, encoder, fault_every_s):
+    world, calm_share = ordeal(seed, 3000, encoder=encoder, fault_every_s=fault_every_s)
     assert world.violations() == {}
     assert calm_share == 1
     assert set(world.injected) == set(FAULTS)

@@ -15,7 +15,7 @@ from sortline_hardware.errors import InputError
 from sortline_service.journal import JournalWriter
 from sortline_service.records import Outcome, Reason, Record
 from sortline_service.store import Store, tables
-from sortline_service.store.database import open_database
+from sortline_service.store.database import copy_database, open_database
 from sortline_service.store.pictures import Pictures, PictureWriter
 from sortline_service.store.store import SKIPPED_IDS
 from sortline_service.store.tables import metadata
@@ -135,8 +135,26 @@ def test_a_damaged_database_is_kept_aside_and_no_id_is_used_again(store, offset)
     damaged = (store.folder / "sortline.db").read_bytes()
     with closing(Store(store.folder)) as again:
         assert again.begin_run() > 12_000
-        assert (again.kept_aside / "sortline.db").read_bytes() == damaged
+        assert next(again.folder.glob("damaged-*/sortline.db")).read_bytes() == damaged
         assert again.history().newest(1) == []
+    with closing(Store(store.folder)) as again:  # as after a start that failed for a missing camera
+        assert again.notices() == {"damaged"}
+
+
+def test_an_older_copy_of_the_database_uses_no_id_again(store, tmp_path):
+    store.end_run()
+    copy_database(store.folder / "sortline.db", tmp_path / "old.db")
+    journal(store, *map(sorted_part, range(1, 3001)))
+    store.end_run()
+    store.close()
+    (tmp_path / "old.db").replace(store.folder / "sortline.db")
+    with closing(Store(store.folder)) as again:
+        assert again.begin_run() > 3000
+
+
+def test_records_that_died_in_memory_leave_a_gap(store):
+    store.end_run(whole=False)
+    assert (store.begin_run(), store.notices()) == (1 + SKIPPED_IDS, {"gap"})
 
 
 def test_a_controllers_report_overrules_lost(store):

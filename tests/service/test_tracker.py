@@ -76,6 +76,13 @@ def test_a_gate_with_timings_needs_room_on_both_sides(tracker, gap_s, gate, reas
     assert [*sent, *commands(tracker, gap_s + 0.101)] == [(0, gate, reason), (1, gate, reason)]
 
 
+def test_a_trigger_that_waited_behind_a_slow_picture_still_counts_for_the_spacing(tracker):
+    tracker.decide(tracker.add(1, Trigger(0), 0, running=True), verdict("S"), 0.15)
+    assert tracker.due(0.15, trigger_waits=True) == []
+    tracker.add(2, Trigger(0.02), 0, running=True)
+    assert commands(tracker, 0.15) == [(1, 0, "too_close")]
+
+
 def test_parts_past_the_limit_go_to_recheck(tracker):
     parts = [tracker.add(n, Trigger(0), 0, running=True) for n in range(MOST_IN_FLIGHT + 1)]
     assert [part.record.reason for part in parts[-2:]] == [None, Reason.OVERLOAD]

@@ -138,7 +138,7 @@ def test_the_switch_takes_the_part_at_the_beam_and_all_that_crowd_it():
     ahead, own, touching, behind_that, apart = (seen(x=x) for x in (500, 350, 290, 230, 100))
     assert at_switch([ahead, own, apart], 0, 400, 20) == [own]
     assert at_switch([behind_that, ahead, own, touching, apart], 0, 400, 20) == [behind_that, own, touching]
-    assert at_switch([ahead, apart], 0, 400, 20) == []
+    assert at_switch([ahead, seen(x=340)], 0, 400, 20) == []  # a follower that has yet to reach the beam
     assert at_switch([ahead, apart], 1, 100, 20) == [ahead, apart]  # side by side, on a belt that runs down
 
 

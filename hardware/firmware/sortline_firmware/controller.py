@@ -86,7 +86,7 @@ class Controller:
         if span:
             self._number(span)
         at_speed = pins.at_speed()
-        self._still_us = min(self._still_us + elapsed_us, _STILL_US) if at_speed and not track.moved else 0
+        self._still_us = min(self._still_us + elapsed_us, _STILL_US) if at_speed and track.moved <= 0 else 0
         if track.slipped or self._still_us == _STILL_US:
             self._belt, track.slipped = "uncounted", False
         elif not (self._encoder or at_speed):
@@ -94,8 +94,8 @@ class Controller:
         else:
             if track.in_beam and track.in_beam.length() > self._longest:
                 self._belt = "jammed"
-            elif track.moved or self._belt != "uncounted":
-                self._belt = "moving" if track.moved else "still"
+            elif track.moved > 0 or self._belt != "uncounted":
+                self._belt = "moving" if track.moved > 0 else "still"
             return
         track.forget()
         self._call_off("belt")

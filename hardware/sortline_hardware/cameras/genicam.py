@@ -14,7 +14,7 @@ from harvesters.core import Callback, Harvester
 
 from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.cameras.genicam_nodes import configure
-from sortline_hardware.cameras.pairing import Frame, Pairing, ids_between
+from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing, ids_between
 from sortline_hardware.cameras.pixels import PixelFormat
 from sortline_hardware.cameras.settings import GenicamSettings
 from sortline_hardware.errors import DeviceError
@@ -23,10 +23,6 @@ from sortline_hardware.pictures import Picture
 _BUFFERS = 8
 _POLL_S = 0.0001
 _PROBE_EVERY_S = 0.5
-
-
-class _OutOfStepError(MissedPictureError):
-    """A frame may still be on its way for an earlier trigger. Only a restart of the stream clears that."""
 
 
 class _Incomplete(Callback):  # type: ignore[misc]
@@ -98,7 +94,7 @@ class GenicamCamera:
                 return self._paired(shot) if self._settings.trigger == "hardware" else self._taken_now(shot)
             except MissedPictureError as error:
                 self._probe()
-                if isinstance(error, _OutOfStepError):
+                if isinstance(error, OutOfStepError):
                     self._restart()
                 raise MissedPictureError(f"{self.name}: {error}") from error
 
@@ -130,8 +126,9 @@ class GenicamCamera:
 
     def _restart(self) -> None:
         self._acquirer.stop()
+        starting_s = time.perf_counter()
         self._acquirer.start()
-        self._pairing.reset(time.perf_counter())
+        self._pairing.reset(starting_s, time.perf_counter())
         self._last_id = None
 
     def _probe(self) -> None:
@@ -156,13 +153,13 @@ class GenicamCamera:
         exposed_s = time.perf_counter()
         while not (frame := self._fetch(decode=True)):
             if time.perf_counter() > asked_s + self._timeout_s:
-                raise (_OutOfStepError if software else MissedPictureError)("no frame came")
+                raise (OutOfStepError if software else MissedPictureError)("no frame came")
             time.sleep(_POLL_S)
         last_id, self._last_id = self._last_id, frame.id
         if frame.id is None or frame.picture is None:
             raise MissedPictureError("the frame came incomplete")
         if software and last_id is not None and ids_between(last_id, frame.id):
-            raise _OutOfStepError(f"frame {frame.id} followed frame {last_id}")
+            raise OutOfStepError(f"frame {frame.id} followed frame {last_id}")
         if not software and frame.at_s > shot.next_at_s:
             raise MissedPictureError("no frame came before the next part")
         shot.taken_by_s = exposed_s if software else frame.at_s

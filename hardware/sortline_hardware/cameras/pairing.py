@@ -6,7 +6,8 @@ is a trigger's only if no other story fits:
 - It came no more than `slack_s` before the trigger, within `timeout_s` after it, and not with or
   after the next trigger.
 - Its id has risen by one for each trigger since the last frame. With no id to go by, it cannot be
-  a late frame of an earlier trigger: it came long after the last miss, or ends a steady run.
+  a late frame of an earlier trigger: it came long after the last miss, or ends a steady run, or is
+  the first of a stream that was restarted for want of either.
 - It came no sooner after the trigger than this camera's frames do.
 - No unclaimed frame came shortly before the trigger, as it would if the serial line were slow.
 
@@ -26,6 +27,14 @@ _MOST_WAITING, _REMEMBERED_LAGS = 16, 32
 _SLOWEST_S = 1  # no camera takes longer over a frame
 _STEADY_RUN, _STEADY_S = 5, 0.004  # so many frames, whose lags behind exact triggers differ by no more
 _LAST_GIGE_ID = 65535  # GigE Vision 1.x counts in 16 bits, and skips 0
+
+
+class OutOfStepError(MissedPictureError):
+    """A frame may still be on its way for an earlier trigger. Only a restart of the stream clears that."""
+
+
+class _UnsureError(MissedPictureError):
+    """A frame came in time, but its id does not tie it to the trigger."""
 
 
 class Frame(NamedTuple):
@@ -49,14 +58,15 @@ class Pairing:
         self._last_id: int | None = None  # of the last frame that was surely some trigger's
         self._unanswered = 0  # triggers since then
         self._lags_s: deque[float] = deque(maxlen=_REMEMBERED_LAGS)  # from trigger to frame
-        self._started_s = self._missed_s = self._stray_s = -math.inf
+        self._starting_s = self._started_s = self._missed_s = self._stray_s = -math.inf
         self._shot: Shot | None = None
-        self._run: deque[tuple[Frame, Shot]] = deque(maxlen=_STEADY_RUN)  # of frames that were not sure
+        self._run: list[tuple[float, float]] = []  # lag and trigger time, of unsure frames in a row
 
-    def reset(self, now_s: float) -> None:
-        """The stream has started anew."""
+    def reset(self, starting_s: float, started_s: float) -> None:
+        """The stream has started anew, at some moment between these two, and holds no older frame."""
         self._frames.clear()
-        self._last_id, self._started_s = None, now_s
+        self._starting_s, self._started_s = starting_s, started_s
+        self._last_id, self._missed_s, self._run = None, -math.inf, []
 
     def add(self, frame: Frame) -> None:
         self._frames.append(frame)
@@ -68,6 +78,8 @@ class Pairing:
         if shot is not self._shot:
             self._begin(shot)
         if shot.at_s < self._started_s:
+            if shot.at_s > self._starting_s - self._slack_s:  # it may have been, just
+                self._missed_s = shot.at_s
             raise MissedPictureError("the camera was not ready")
         try:
             frame = self._in_time(shot, now_s)
@@ -77,11 +89,12 @@ class Pairing:
             self._frames.popleft()
             if frame.picture is None:
                 raise MissedPictureError("the frame came incomplete")
-        except MissedPictureError:
+        except MissedPictureError as error:
+            self._run = self._run if isinstance(error, _UnsureError) else []
             self._unanswered += 1
             self._missed_s = shot.at_s
             raise
-        self._last_id, self._unanswered = frame.id, 0
+        self._last_id, self._unanswered, self._run = frame.id, 0, []
         self._lags_s.append(frame.at_s - shot.at_s)
         shot.taken_by_s = frame.at_s
         return frame.picture
@@ -92,7 +105,7 @@ class Pairing:
             self._last_id = None
         self._unanswered += shot.skipped or 0
         if shot.skipped != 0:
-            self._missed_s = shot.at_s
+            self._missed_s, self._run = shot.at_s, []
 
     def _in_time(self, shot: Shot, now_s: float) -> Frame | None:
         slack_s = 0 if shot.exact else self._slack_s
@@ -129,22 +142,18 @@ class Pairing:
         if not (is_sure or self._runs_steadily(frame, shot)):
             self._frames.popleft()
             self._last_id = None
-            raise MissedPictureError("the frame may be an earlier part's")
+            raise (OutOfStepError if len(self._run) >= _STEADY_RUN else _UnsureError)(
+                "it may be an earlier part's frame"
+            )
 
     def _runs_steadily(self, frame: Frame, shot: Shot) -> bool:
-        """Frames that are one part behind have another lag than usual, and one that varies with the spacing."""
-        if self._run:
-            last, last_shot = self._run[-1]
-            if shot.sequence != last_shot.sequence + 1 or ids_between(last.id or 0, frame.id or 0):
-                self._run.clear()
-        self._run.append((frame._replace(picture=None), shot))
+        """The lag of frames that are one part behind varies with the spacing. Even spacing proves nothing."""
+        self._run.append((frame.at_s - shot.at_s, shot.at_s))
         if len(self._run) < _STEADY_RUN:
             return False
-        lags_s = [one.at_s - its.at_s for one, its in self._run]
-        spacings_s = [later.at_s - earlier.at_s for (_, earlier), (_, later) in pairwise(self._run)]
-        jitter_s = self._jitter_s(shot)
-        is_usual = lags_s[-1] <= min(self._lags_s, default=-math.inf) + jitter_s
-        return max(lags_s) - min(lags_s) <= jitter_s and (is_usual or max(spacings_s) - min(spacings_s) > 4 * jitter_s)
+        lags_s, triggers_s = zip(*self._run, strict=True)
+        spacings_s, jitter_s = [later - earlier for earlier, later in pairwise(triggers_s)], self._jitter_s(shot)
+        return bool(max(lags_s) - min(lags_s) <= jitter_s and max(spacings_s) - min(spacings_s) > 4 * jitter_s)
 
     def _jitter_s(self, shot: Shot) -> float:
         return _STEADY_S if shot.exact else self._slack_s

@@ -42,8 +42,16 @@ class Line:
         self._events: queue.Queue[Callable[[], None]] = queue.Queue(_MOST_EVENTS)
         self._room = threading.Semaphore(_MOST_PICTURES)
         self._ids = itertools.count(setup.first_id)
+        self._read_id = self._added_id = 0
         self._journal = JournalWriter(setup.journal)
-        around = Surroundings(self._controller, self._journal.append, outbox.settle, time.perf_counter, time.time)
+        around = Surroundings(
+            self._controller,
+            self._journal.append,
+            outbox.settle,
+            time.perf_counter,
+            time.time,
+            lambda: self._read_id > self._added_id,
+        )
         self._sorter = Sorter(setup.config, recipe, setup.earlier, around)
         self._link = Keeper(self._controller, self._read_news, lambda: self._events.put(self._sorter.on_link_lost))
         self._station = Station(camera, self._deliver)
@@ -91,7 +99,7 @@ class Line:
         """On the controller's thread, so that the camera never waits for the loop."""
         for news in self._controller.read():
             if isinstance(news, Trigger):
-                part_id = next(self._ids)
+                part_id = self._read_id = next(self._ids)
                 self._events.put(partial(self._on_trigger, part_id, news))
                 # Also while stopped, so that the camera's frames and the triggers stay in step.
                 if not news.bygone and not self._station.request(part_id, news):
@@ -110,7 +118,7 @@ class Line:
             self._events.put(partial(self._on_no_picture, part_id, reason))
 
     def _on_trigger(self, part_id: int, trigger: Trigger) -> None:
-        record = self._sorter.on_trigger(part_id, trigger)
+        record, self._added_id = self._sorter.on_trigger(part_id, trigger), part_id
         if not trigger.bygone:
             self._unpictured[part_id] = record
 

@@ -30,6 +30,7 @@ class Surroundings:
     settled: Callable[[Record], None]  # the part is no longer in flight
     now_s: Callable[[], float]
     wall_s: Callable[[], float]
+    trigger_waits: Callable[[], bool] = lambda: False  # one has been read, but not handed over yet
 
 
 class Sorter:
@@ -114,7 +115,7 @@ class Sorter:
     def send_due(self) -> float:
         """Gives the time at which it must be called again, if nothing else happens."""
         now_s = self._around.now_s()
-        for part in self._tracker.due(now_s):
+        for part in self._tracker.due(now_s, trigger_waits=self._around.trigger_waits()):
             self._send(part)
         return self._tracker.next_due_s(now_s)
 

@@ -94,15 +94,16 @@ class Tracker:
             if part.record.gate != 0:
                 part.recheck(reason)
 
-    def due(self, now_s: float) -> list[Part]:
-        """Takes out the parts whose command must leave now."""
+    def due(self, now_s: float, *, trigger_waits: bool = False) -> list[Part]:
+        """Takes out the parts whose command must leave now. A trigger that waits to be added may be too close."""
         due, held_back = [], False
         for part in self._parts.values():
             if part.record.gate != 0 and now_s > part.latest_s:
                 part.recheck(Reason.TOO_LATE)
             elif part.record.gate and part.needed_gap_s and part.gap_s < part.needed_gap_s:
                 part.recheck(Reason.TOO_CLOSE)
-            if part.record.gate is None or now_s < part.send_s or (held_back and part.in_turn):
+            in_doubt = trigger_waits and part is self._last and part.record.gate and part.needed_gap_s
+            if part.record.gate is None or now_s < part.send_s or in_doubt or (held_back and part.in_turn):
                 held_back = held_back or part.in_turn
             else:
                 due.append(part)

@@ -1,6 +1,7 @@
 """One zip file from which a new PC can take over a line."""
 
 import json
+import math
 import shutil
 import sqlite3
 import tempfile
@@ -50,6 +51,8 @@ def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
                 copy_database(data / FILE, Path(work, FILE))
             except sqlite3.Error as error:
                 raise InputError(f"{data / FILE}: cannot be copied: {error}") from error
+            if not is_sound(Path(work, FILE), math.inf):
+                raise InputError(f"{data / FILE}: is damaged, so no backup was written; keep the older ones")
             archive.write(Path(work, FILE), f"data/{FILE}")
             _add(archive, data, data.glob("token.sha256"), "data")
             if pictures:

@@ -67,9 +67,9 @@ def is_damage(error: BaseException | None) -> bool:
     return code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def is_sound(path: Path) -> bool:
+def is_sound(path: Path, most_s: float = _CHECK_S) -> bool:
     """False only for damage. Any other problem shows when the file is opened for use."""
-    give_up_s = time.monotonic() + _CHECK_S
+    give_up_s = time.monotonic() + most_s
     try:
         # Read-only, since closing a writable one would copy its log into the damaged file.
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
@@ -79,11 +79,10 @@ def is_sound(path: Path) -> bool:
         return not is_damage(error)
 
 
-def set_aside(path: Path) -> Path:
+def set_aside(path: Path) -> None:
     """Moves the file and its log into a new folder beside it."""
     folder = path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6}")
     folder.mkdir()
     for name in (f"{path.name}-wal", f"{path.name}-shm", path.name):
         if path.with_name(name).exists():
             path.with_name(name).rename(folder / name)
-    return folder

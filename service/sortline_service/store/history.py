@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from sqlalchemy import Engine, Executable, func, select
+from sqlalchemy.exc import DBAPIError
 
+from sortline_hardware.errors import InputError
 from sortline_service.alarms import Alarm
 from sortline_service.records import Outcome, Record
 from sortline_service.store.tables import alarms, parts, recipes, runs, tallies
@@ -74,5 +76,8 @@ class History:
         return [_RECORD.validate_python(row) for row in self._rows(query)]
 
     def _rows(self, query: Executable) -> list[dict[str, Any]]:
-        with self._engine.connect() as db:
-            return [dict(row) for row in db.execute(query).mappings()]
+        try:
+            with self._engine.connect() as db:
+                return [dict(row) for row in db.execute(query).mappings()]
+        except DBAPIError as error:
+            raise InputError(f"{self._engine.url.database}: cannot read the records: {error.orig}") from error

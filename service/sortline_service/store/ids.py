@@ -13,6 +13,10 @@ class IdMark:
         self._folder = folder
         self.highest = max((int(path.suffix[1:]) for path in folder.glob("ids-up-to.[0-9]*[0-9]")), default=0)
 
+    def is_beyond(self, part: int) -> bool:
+        """Whether higher ids than this have surely been given out."""
+        return self.highest - _BLOCK > part
+
     def cover(self, part: int) -> None:
         if part <= self.highest:
             return

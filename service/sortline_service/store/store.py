@@ -50,15 +50,14 @@ class Store:
     def __init__(self, folder: Path):
         self.folder, self.journal = folder, folder / "journal"
         self.problem: str | None = None  # why the last write failed
-        self.kept_aside: Path | None = None  # the damaged database that was found at the start
-        self.follows_gap = False
         self._lock = FileLock(folder / "daemon.lock", timeout=0, thread_local=False)
         self._damage_mark = folder / "database-is-damaged"
         try:
             self.journal.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             if (folder / FILE).exists() and (self._damage_mark.exists() or not is_sound(folder / FILE)):
-                self.kept_aside = set_aside(folder / FILE)
+                (folder / "notice.damaged").touch()
+                set_aside(folder / FILE)
             self._damage_mark.unlink(missing_ok=True)
         except Timeout as error:
             raise InputError(f"{folder}: another sortline is using this data folder") from error
@@ -76,6 +75,14 @@ class Store:
         self._engine.dispose()
         self._lock.release()
 
+    def notices(self) -> set[str]:
+        """What was found at a start: "gap" or "damaged". They are files, so that they outlast a start that fails."""
+        return {path.suffix[1:] for path in self.folder.glob("notice.*")}
+
+    def clear_notices(self) -> None:
+        for notice in self.notices():
+            (self.folder / f"notice.{notice}").unlink(missing_ok=True)
+
     def history(self) -> History:
         """Whoever has seen a command finds its row here, unless the database is stuck."""
         if not self.problem:
@@ -88,17 +95,25 @@ class Store:
         self.end_run()
         with self._write(), self._engine.begin() as db:
             last = db.execute(select(runs).order_by(runs.c.id.desc()).limit(1)).first()
-            # With no run on record, the database is new, though the folder may not be.
-            first: int = max((db.scalar(select(func.max(parts.c.id))) or 0) + 1, last.first_part if last else marked)
-            if not last.complete if last else marked or self.kept_aside:
-                first, self.follows_gap = first + SKIPPED_IDS, bool(last)
+            first: int = max((db.scalar(select(func.max(parts.c.id))) or 0) + 1, last.first_part if last else 1)
+            # A database that is new, or an older copy, does not know all that this folder has given out.
+            if self._ids.is_beyond(first) or (not last and (marked or "damaged" in self.notices())):
+                first = max(first, self._ids.highest) + SKIPPED_IDS
+            elif last and not last.complete:
+                first += SKIPPED_IDS
+            if last and not last.complete:
+                (self.folder / "notice.gap").touch()
             self._ids.cover(first)
             row = {"started_at": time.time(), "first_part": first, "complete": False}
             self._run = db.scalar(insert(runs).returning(runs.c.id), row)
         return first
 
-    def end_run(self) -> None:
-        """Once the line process is gone: takes its last entries, and marks its parts in flight as lost."""
+    def end_run(self, *, whole: bool = True) -> None:
+        """Once the line process is gone: takes its last entries, and marks its parts in flight as lost.
+
+        The run is not whole if records were still waiting in its memory.
+        """
+        self._run = self._run if whole else None
         with self._write(), writer_lock(self.journal):
             self._reader.drain(self._store, writer_is_gone=True)
             with self._engine.begin() as db:

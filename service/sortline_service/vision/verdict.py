@@ -27,15 +27,14 @@ class Verdict(NamedTuple):
 
 def at_switch(detections: Sequence[Detection], axis: int, place_px: float, gap_px: float) -> list[Detection]:
     """The parts at the beam, with all that follow them so closely along the belt that the beam sees one."""
-    low = high = place_px
-    together: list[Detection] = []
-    while True:
+    together = [one for one in detections if one.box[axis] - gap_px / 4 <= place_px <= one.box[axis + 2] + gap_px / 4]
+    while together:
+        low, high = min(one.box[axis] for one in together), max(one.box[axis + 2] for one in together)
         near = [one for one in detections if one.box[axis] - gap_px <= high and low <= one.box[axis + 2] + gap_px]
         if len(near) == len(together):
-            return near
+            break
         together = near
-        low = min(low, *(one.box[axis] for one in near))
-        high = max(high, *(one.box[axis + 2] for one in near))
+    return together
 
 
 def judge(detections: Sequence[Detection], size: tuple[int, int], manifest: Manifest) -> Verdict:

@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
+from sortline_hardware.errors import InputError
 from sortline_service.line.states import State
 from sortline_service.supervisor import LineUnavailableError
 from sortline_service.web import auth
@@ -50,6 +51,10 @@ def make_app(plant: Plant, access: Access, *, loopback: bool) -> FastAPI:
     @app.exception_handler(LineUnavailableError)
     async def unavailable(_: Request, error: LineUnavailableError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 409)
+
+    @app.exception_handler(InputError)
+    async def unreadable(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 503)
 
     @app.exception_handler(TooManyTriesError)
     async def too_many(*_: object) -> JSONResponse:
