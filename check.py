@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -23,6 +24,9 @@ if __name__ == "__main__":
     run("python", "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", ".[train,test]")
     run("ruff", "check")
     run("ruff", "format", "--check")
-    run("mypy")
     run("lint-imports")
-    run("pytest", *sys.argv[1:])
+    # mypy takes a minute over torch, in which the first tests can run.
+    with ThreadPoolExecutor() as pool:
+        types = pool.submit(run, "mypy")
+        run("pytest", *sys.argv[1:])
+        types.result()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from rigs.simulation import ordeal
+from rigs.simulation import FAULTS, ordeal
 
 PARTS_PER_SEED = 5000
 
@@ -21,7 +21,11 @@ def main():
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
         # A third of the belts have no encoder. In a quarter of the runs, two faults are at work at most times.
         every_s = 0.7 if seed % 4 == 3 else 2.5
-        world, calm_share = ordeal(seed, PARTS_PER_SEED, encoder=seed % 3 != 2, fault_every_s=every_s)
+        # One camera in seven has no timestamps. Such a one needs a trigger wire that is free of noise.
+        stamps = seed % 7 != 6
+        chosen = [fault for fault in FAULTS if stamps or fault != "stray frames"]
+        options = {"encoder": seed % 3 != 2, "stamps": stamps, "faults": chosen, "fault_every_s": every_s}
+        world, calm_share = ordeal(seed, PARTS_PER_SEED, **options)
         violations = world.violations() + Counter({"no return to normal sorting": int(calm_share < 1)})
         if violations:
             print(f"seed {seed}: {dict(violations)}", flush=True)

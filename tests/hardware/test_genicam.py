@@ -154,21 +154,20 @@ def test_a_trigger_that_waited_too_long_gets_no_picture(open_camera):
 def test_hardware_trigger(rig, open_camera, fate):
     camera = open_camera(trigger="hardware", timeout_ms=300, nodes={"NextFrameId": 65534})
     seen = []
-    for value in range(1, 9 if fate == "x" else 6):
+    for value in range(1, 6):
         time.sleep(0.35 if value == 3 else 0.01)
         grey(rig, value)
         rig.pulse(fate if value == 2 else "o")
         picture = camera.take()
         seen.append(None if picture is None else picture[0, 0])
-    # After a trigger that the camera ignored, nothing shows that the frames are not one behind but a restart.
-    assert seen == ([1, *[None] * 6, 8] if fate == "x" else [1, 2 if fate == "o" else None, 3, 4, 5])
+    assert seen == [1, 2 if fate == "o" else None, 3, 4, 5]
 
 
 def test_a_frame_without_a_trigger_is_not_given_to_the_next_part(rig, open_camera):
     camera = open_camera(trigger="hardware")
     grey(rig, 1)
     rig.pulse()
-    time.sleep(0.6)
+    time.sleep(1.2)
     grey(rig, 2)
     rig.pulse()
     assert camera.take()[0, 0] == 2

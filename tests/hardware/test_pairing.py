@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -41,6 +42,7 @@ def pair(fates, spacing_ms, lag_ms, later_lag_ms=None):
 
 @settings(max_examples=500)
 @given(FATES, st.integers(40, 300), st.integers(-29, 99))
+@example(["lost"], 40, -10)
 @example(["arrives"] * 9, 100, 75)
 @example(["arrives"] * 9, 100, 110)  # a camera that is slower than timeout_ms
 @example(["arrives"] * 9, 100, -40)  # a board that is slower than slack_ms
@@ -58,6 +60,17 @@ def test_pairing_recovers_after_faults(fates, spacing_ms, lag_ms):
 
 def test_a_camera_that_falls_one_even_spacing_behind_is_never_trusted():
     assert pair(["arrives"] * 40, 200, 20, later_lag_ms=220) == [*range(10), *[None] * 30]
+
+
+def test_a_timestamp_unmasks_a_late_frame_whose_id_fits_because_of_noise():
+    pairing = Pairing(slack_s=0.03, timeout_s=0.1)
+    pairing.add(Frame(1, 10.01, "first", stamp_s=5))
+    assert pairing.claim(Shot(1, 10, exact=True), 10.01) == "first"
+    pairing.add(Frame(2, 10.21, "noise", stamp_s=5.05))
+    with pytest.raises(MissedPictureError):
+        pairing.claim(Shot(2, 10.2, exact=True), 10.21)
+    pairing.add(Frame(4, 10.41, "third", stamp_s=5.4))
+    assert pairing.claim(Shot(3, 10.4, exact=True), 10.41) == "third"
 
 
 def test_sixteen_bit_ids_wrap():

@@ -103,8 +103,9 @@ class Camera:
         self._id = self._id % 65535 + 1
         delay_s = 0.01 + (0.4 * world.rng.random() ** 2 if not stray and world.strikes("late frames", 0.4) else 0)
         delay_s += EVEN_PITCH_MM / SPEED_MM_S * world.lasts("slow camera")  # just one part behind
+        stamp_s = 77 + world.now_s * (1 - world.drift) if world.stamps else None
         if not world.strikes("lost frames", 0.3):
-            self._frames.append((world.now_s + delay_s - 1e-6, self._id, [tile] if tile else []))
+            self._frames.append((world.now_s + delay_s - 1e-6, self._id, [tile] if tile else [], stamp_s))
 
     def arrived(self):
         while self._frames and self._frames[0][0] <= self._world.now_s:
@@ -155,8 +156,8 @@ class Pc:
             self.sorter.beat()
 
     def _photograph(self):
-        for frame_id, tiles in self._world.camera.arrived():
-            self._pairing.add(Frame(frame_id, self.now_s(), tiles))
+        for frame_id, tiles, stamp_s in self._world.camera.arrived():
+            self._pairing.add(Frame(frame_id, self.now_s(), tiles, stamp_s))
         while self._waiting:
             part_id, shot = self._waiting[0]
             try:
@@ -182,9 +183,10 @@ class Pc:
 
 
 class World:
-    def __init__(self, seed, *, encoder=True, show=lambda tiles: tiles):
+    def __init__(self, seed, *, encoder=True, stamps=True, show=lambda tiles: tiles):
         """`show` stands between the frame and the detector, for planting a fault."""
         self.rng, self.encoder, self.show = random.Random(seed), encoder, show
+        self.stamps = stamps
         self._is_even = seed % 5 == 4  # a feeder that keeps exact time hides frames that are one behind
         self.config = line_config(encoder)
         self.now_s, self.wall_s, self.drift = 0.0, 1.8e9, self.rng.uniform(-1e-4, 1e-4)

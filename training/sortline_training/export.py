@@ -69,8 +69,8 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
             graph,
             nncf.Dataset(pictures, prepared),
             subset_size=len(pictures),
-            # Quantising the arithmetic of anchors would ruin the boxes.
-            ignored_scope=nncf.IgnoredScope(patterns=[r".*\.anchors.*"], validate=False),
+            # The heads cost next to nothing in float32, and their boxes are tighter for it.
+            ignored_scope=nncf.IgnoredScope(patterns=[r".*(anchors|heads).*"], validate=False),
             # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )

@@ -184,10 +184,12 @@ class GenicamCamera:
         if buffer is None:
             return Frame(None, at_s, None) if self._incomplete.seen else None
         try:
-            padding = 0
+            padding = stamp_ns = 0
             with suppress(gentl.GenericException):  # a producer need not answer this
                 padding = buffer.padding_x
+            with suppress(gentl.GenericException):  # nor this
+                stamp_ns = buffer.timestamp_ns
             picture = self._format.decode(buffer.raw_buffer, *self._size, padding) if decode else None
-            return Frame(buffer.frame_id, at_s, picture)
+            return Frame(buffer.frame_id, at_s, picture, stamp_ns / 1e9 or None)
         finally:
             buffer.parent.queue_buffer(buffer)

@@ -5,10 +5,10 @@ is a trigger's only if no other story fits:
 
 - It came no more than `slack_s` before the trigger, within `timeout_s` after it, and not with or
   after the next trigger.
-- Its id has risen by one for each trigger since the last frame. With no id to go by, it cannot be
-  a late frame of an earlier trigger: it came long after the last miss, or ends a steady run, or is
-  the first of a stream that was restarted for want of either.
-- It came no sooner after the trigger than this camera's frames do.
+- Its timestamp has risen as the triggers' time has, since the last frame. With no stamps to go by,
+  its id has risen by one for each trigger. With no id either, it cannot be a late frame of an
+  earlier trigger: it came long after the last miss, or ends a steady run, or is the first of a
+  stream that was restarted for want of either.
 - No unclaimed frame came shortly before the trigger, as it would if the serial line were slow.
 
 A tracking controller's triggers are exact. No frame can precede one, and the controller itself
@@ -21,10 +21,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sortline_hardware.cameras import MissedPictureError, Shot
+from sortline_hardware.cameras.stamps import SLOWEST_S, Stamps
 from sortline_hardware.pictures import Picture
 
-_MOST_WAITING, _REMEMBERED_LAGS = 16, 32
-_SLOWEST_S = 1  # no camera takes longer over a frame
+_MOST_WAITING = 16
+_STAMP_S = 0.01  # by which an exact trigger and its timestamp may differ
 _STEADY_RUN, _STEADY_S = 5, 0.004  # so many frames, whose lags behind exact triggers differ by no more
 _LAST_GIGE_ID = 65535  # GigE Vision 1.x counts in 16 bits, and skips 0
 
@@ -41,6 +42,7 @@ class Frame(NamedTuple):
     id: int | None  # None if the frame came incomplete
     at_s: float
     picture: Picture | None
+    stamp_s: float | None = None  # on the camera's own clock
 
 
 def ids_between(earlier: int, later: int) -> int:
@@ -57,8 +59,9 @@ class Pairing:
         self._frames: deque[Frame] = deque()
         self._last_id: int | None = None  # of the last frame that was surely some trigger's
         self._unanswered = 0  # triggers since then
-        self._lags_s: deque[float] = deque(maxlen=_REMEMBERED_LAGS)  # from trigger to frame
+        self._stamps = Stamps()
         self._starting_s = self._started_s = self._missed_s = self._stray_s = -math.inf
+        self._suspicious = False  # something has gone wrong since the last frame that was sure
         self._shot: Shot | None = None
         self._run: list[tuple[float, float]] = []  # lag and trigger time, of unsure frames in a row
 
@@ -92,10 +95,11 @@ class Pairing:
         except MissedPictureError as error:
             self._run = self._run if isinstance(error, _UnsureError) else []
             self._unanswered += 1
-            self._missed_s = shot.at_s
+            self._missed_s, self._suspicious = shot.at_s, True
             raise
         self._last_id, self._unanswered, self._run = frame.id, 0, []
-        self._lags_s.append(frame.at_s - shot.at_s)
+        self._stamps.learn(frame.stamp_s, shot.at_s)
+        self._suspicious = False
         shot.taken_by_s = frame.at_s
         return frame.picture
 
@@ -119,7 +123,8 @@ class Pairing:
                 return None
             raise MissedPictureError("no frame came")
         frame = self._frames[0]
-        if not shot.exact and frame.at_s > shot.at_s + self._slack_s:
+        is_dated = self._stamps.exposed_s(frame.stamp_s, frame.at_s) is not None
+        if not shot.exact and (frame.at_s > shot.at_s + self._slack_s or not is_dated):
             # It could be early for a trigger that is still on the serial line.
             if now_s < frame.at_s + self._slack_s:
                 return None
@@ -131,14 +136,19 @@ class Pairing:
     def _check_id(self, frame: Frame, shot: Shot) -> None:
         if frame.id is None:
             return
-        if self._last_id is None:
-            is_sure = frame.at_s > self._missed_s + _SLOWEST_S
+        if (exposed_s := self._stamps.exposed_s(frame.stamp_s, frame.at_s)) is not None:
+            is_sure = abs(exposed_s - shot.at_s) <= (_STAMP_S if shot.exact else self._slack_s)
+        elif self._last_id is None:
+            is_sure = frame.at_s > self._missed_s + SLOWEST_S
+            # Noise on the wire may have taken it. The next frame's stamp will tell.
+            is_noisy = self._stray_s > frame.at_s - SLOWEST_S or (self._suspicious and self._missed_s == -math.inf)
+            if is_sure and is_noisy and frame.stamp_s is not None:
+                self._stamps.learn(frame.stamp_s, shot.at_s)
+                is_sure = False
         elif (missing := ids_between(self._last_id, frame.id)) > self._unanswered:
             raise MissedPictureError("its frame was lost")
         else:
             is_sure = missing == self._unanswered
-        if len(self._lags_s) >= _STEADY_RUN and frame.at_s - shot.at_s < min(self._lags_s) - self._jitter_s(shot):
-            is_sure = False  # noise on the wire took it, and this trigger's own frame is still to come
         if not (is_sure or self._runs_steadily(frame, shot)):
             self._frames.popleft()
             self._last_id = None
@@ -152,11 +162,9 @@ class Pairing:
         if len(self._run) < _STEADY_RUN:
             return False
         lags_s, triggers_s = zip(*self._run, strict=True)
-        spacings_s, jitter_s = [later - earlier for earlier, later in pairwise(triggers_s)], self._jitter_s(shot)
+        spacings_s = [later - earlier for earlier, later in pairwise(triggers_s)]
+        jitter_s = _STEADY_S if shot.exact else self._slack_s
         return bool(max(lags_s) - min(lags_s) <= jitter_s and max(spacings_s) - min(spacings_s) > 4 * jitter_s)
-
-    def _jitter_s(self, shot: Shot) -> float:
-        return _STEADY_S if shot.exact else self._slack_s
 
     def _drop_stray(self) -> None:
         self._stray_s, self._last_id = self._frames.popleft().at_s, None
