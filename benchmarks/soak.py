@@ -22,6 +22,10 @@ from sortline_hardware.simulator.render import render
 from sortline_hardware.simulator.tiles import TYPES, Tile
 
 
+def camera_table(rig, trigger):
+    return f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\ntrigger = '{trigger}'"
+
+
 def watch(daemon, minutes):
     started_s, process = time.monotonic(), psutil.Process(daemon.process.pid)
     for tenth in range(1, 11):
@@ -32,8 +36,9 @@ def watch(daemon, minutes):
         print(f"{minutes * tenth / 10:5.1f} min {megabytes:6.1f} MB {status['counts']}", flush=True)
 
 
-def soak(folder, board, camera, rate, minutes):
-    with closing(TrackingRig(board, "H", rate)) as plant, closing(Daemon(folder, plant.toml(camera))) as daemon:
+def soak(folder, board, rig, rate, minutes):
+    camera = camera_table(rig, "hardware")
+    with closing(TrackingRig(board, "H", rate, rig)) as plant, closing(Daemon(folder, plant.toml(camera))) as daemon:
         daemon.start()
         plant.feeding = True
         watch(daemon, minutes)
@@ -42,7 +47,7 @@ def soak(folder, board, camera, rate, minutes):
         print("In the simulated bins:", plant.machine.tally())
 
 
-def flood(folder, board, camera, rate, minutes):
+def flood(folder, board, rig, rate, minutes):
     """Through a plain board, since no belt carries this many."""
     sent, answered, ending = 0, 0, threading.Event()
 
@@ -59,7 +64,7 @@ def flood(folder, board, camera, rate, minutes):
         while data := board.read(3):
             answered += data.count(b"\n")
 
-    with closing(Daemon(folder, line_toml(board, camera, "H"))) as daemon:
+    with closing(Daemon(folder, line_toml(board, camera_table(rig, "software"), "H"))) as daemon:
         daemon.start()
         threads = [threading.Thread(target=work) for work in (send, listen)]
         for thread in threads:
@@ -81,9 +86,8 @@ def main():
         folder = Path(name)
         with closing(gentl.CameraRig(gentl.build(folder), folder / "rig")) as rig:
             rig.show(render([Tile("H", TYPES["H"], 0.4, False, 1, 80, 60)], np.random.default_rng(0)))
-            camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'"
             run = flood if arguments.flood else soak
-            run(folder, Board(folder / "board"), camera, arguments.rate, arguments.minutes)
+            run(folder, Board(folder / "board"), rig, arguments.rate, arguments.minutes)
         with closing(sqlite3.connect(folder / "data" / "sortline.db")) as db:
             for row in db.execute("SELECT count(*), outcome, reason FROM parts GROUP BY 2, 3 ORDER BY 1 DESC"):
                 print("{:9} {}: {}".format(*row))

@@ -3,6 +3,7 @@
 import os
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 from harvesters.util.pfnc import dict_by_names
@@ -81,8 +82,8 @@ class CameraRig:
     def show(self, raw):
         (self.folder / "frame").write_bytes(bytes(raw))
 
-    def pulse(self, fate="o"):
-        os.write(self._wire, fate.encode())
+    def pulse(self, fate="o", at_s=None):
+        os.write(self._wire, struct.pack("dd", 1000 * (at_s or time.monotonic()), ord(fate)))
 
     def next_fate(self, fate):
         (self.folder / "fate").write_text(fate)

@@ -4,7 +4,7 @@
  *   camera.xml, module.xml  the node maps; every node is eight bytes in `registers`
  *   registers               the nodes' values, read at open and written back at each change
  *   frame                   the bytes that the next exposure delivers
- *   wire                    a FIFO; each byte is a pulse on Line0, and names that frame's fate
+ *   wire                    a FIFO; each pulse on Line0 is two doubles: its time in ms, and the letter of its fate
  *   fate                    the fate of the next software trigger, used once
  *   unplugged               while it exists, the cameras are gone
  * Fates: o arrives, i arrives incomplete, l is lost after taking an id, x is ignored, d arrives late.
@@ -24,12 +24,13 @@ enum { WIDTH, HEIGHT, PADDING, NEXT_ID, TRIGGER_MODE, TRIGGER_SOURCE, TRIGGER_SO
 enum { BUFFERS = 64, PAYLOAD = 4 << 20, LATE_MS = 400 };
 
 typedef void *Handle;
-typedef struct { void *memory, *user; uint64_t id, order; double due_ms; int queued, incomplete; } Buffer;
+typedef struct { void *memory, *user; uint64_t id, order; double exposed_ms, due_ms; int queued, incomplete; } Buffer;
 
 static char system_, interface, device, remote, stream, event;
 static int64_t registers[REGISTERS];
 static Buffer buffers[BUFFERS];
 static uint64_t filled;
+static double started_ms;
 static int acquiring, broken, wire = -1;
 
 #define ANSWER int32_t *type, void *out, size_t *size
@@ -65,14 +66,14 @@ static double now_ms(void) {
 static int unplugged(void) { return access(path("unplugged"), F_OK) == 0; }
 static int gone(void) { return broken |= unplugged(); } /* an old handle stays dead after a replug */
 
-static void expose(char fate) {
-    if (!acquiring || fate == 'x' || gone()) return;
+static void expose(char fate, double at_ms) {
+    if (!acquiring || at_ms < started_ms || fate == 'x' || gone()) return;
     uint64_t id = registers[NEXT_ID];
     registers[NEXT_ID] = id == 65535 ? 1 : id + 1;
     for (Buffer *b = buffers; b < buffers + BUFFERS && fate != 'l'; b++) {
         if (!b->queued) continue;
         load("frame", b->memory, PAYLOAD);
-        *b = (Buffer){b->memory, b->user, id, ++filled, now_ms() + (fate == 'd') * LATE_MS, 0, fate == 'i'};
+        *b = (Buffer){b->memory, b->user, id, ++filled, at_ms, at_ms + (fate == 'd') * LATE_MS, 0, fate == 'i'};
         return;
     }
 }
@@ -146,7 +147,7 @@ int GCWritePort(Handle port, uint64_t address, const void *in, size_t *size) {
     if (address == 8 * TRIGGER_SOFTWARE) {
         char fate = 'o';
         if (load("fate", &fate, 1)) unlink(path("fate"));
-        if (registers[TRIGGER_MODE] && !registers[TRIGGER_SOURCE]) expose(fate);
+        if (registers[TRIGGER_MODE] && !registers[TRIGGER_SOURCE]) expose(fate, now_ms());
         return OK;
     }
     memcpy((char *)registers + address, in, *size);
@@ -180,14 +181,14 @@ int DSFlushQueue(Handle h, int32_t how) {
     for (Buffer *b = buffers; b < buffers + BUFFERS; b++) b->queued = b->order = 0;
     return OK;
 }
-int DSStartAcquisition(Handle h, int32_t flags, uint64_t count) { acquiring = 1; return OK; }
+int DSStartAcquisition(Handle h, int32_t flags, uint64_t count) { started_ms = now_ms(), acquiring = 1; return OK; }
 int DSStopAcquisition(Handle h, int32_t flags) { acquiring = 0; return gone() ? IO : OK; }
 int DSGetBufferInfo(Handle h, Buffer *b, int32_t what, ANSWER) {
     switch (what) {
     case 0: GIVE(PTR, void *, b->memory);
     case 1: case 9: GIVE(SIZET, size_t, PAYLOAD);
     case 2: GIVE(PTR, void *, b->user);
-    case 3: case 28: GIVE(UINT64, uint64_t, b->due_ms * 1e6);
+    case 3: case 28: GIVE(UINT64, uint64_t, b->exposed_ms * 1e6);
     case 7: GIVE(BOOL8, uint8_t, b->incomplete);
     case 8: TEXT("Custom");
     case 10: GIVE(SIZET, size_t, registers[WIDTH]);
@@ -209,9 +210,9 @@ int EventGetInfo(Handle h, int32_t what, ANSWER) {
     GIVE(SIZET, size_t, what < 3 ? 0 : 2 * sizeof(void *));
 }
 int EventGetData(Handle h, void **out, size_t *size, uint64_t ms) {
-    char fate;
-    while (read(wire, &fate, 1) == 1)
-        if (registers[TRIGGER_MODE] && registers[TRIGGER_SOURCE]) expose(fate);
+    double pulse[2];
+    while (read(wire, pulse, sizeof pulse) == sizeof pulse)
+        if (registers[TRIGGER_MODE] && registers[TRIGGER_SOURCE]) expose(pulse[1], pulse[0]);
     Buffer *oldest = NULL;
     for (Buffer *b = buffers; b < buffers + BUFFERS; b++)
         if (b->order && (!oldest || b->order < oldest->order)) oldest = b;

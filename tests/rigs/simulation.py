@@ -294,7 +294,7 @@ class World:
         self.controller.step()
         if belt.exposures:
             self.numbered.add(key := (self.controller.boot, self.controller.count))
-            if tile := belt.exposures.pop():
+            if tile := belt.exposures.pop()[1]:
                 tile.keys.append(key)
             self.camera.expose(tile)
         if said := belt.from_controller:

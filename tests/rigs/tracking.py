@@ -10,10 +10,10 @@ from sortline_hardware.simulator.machine import BINS, Machine
 
 
 class TrackingRig:
-    """Feeds tiles of one type while `feeding` is set."""
+    """Feeds tiles of one type while `feeding` is set. A `camera` is wired to the controller."""
 
-    def __init__(self, board, name, rate_per_min):
-        self.feeding, self.extra = False, []
+    def __init__(self, board, name, rate_per_min, camera=None):
+        self.feeding, self.extra, self.camera = False, [], camera
         self._board, self._plugged = board, True
         loads = (self.extra.pop() if self.extra else Load([name], 56) for _ in itertools.count())
         self.machine = Machine(loads, rate_per_min)
@@ -45,13 +45,15 @@ class TrackingRig:
         self._thread.join()
 
     def _run(self):
-        started_s = time.perf_counter()
+        started_s = time.monotonic()
         while not self._closing.wait(0 if self._plugged else 0.005):
             with self._lock:
                 plugged = self._plugged
                 received = self._board.read(0.005) if plugged else b""
-                now_us = round((time.perf_counter() - started_s) * 1e6)
+                now_us = round((time.monotonic() - started_s) * 1e6)
                 said = self.machine.exchange(received, now_us, feeding=self.feeding)
+                for at_us, _ in self.machine.belt.exposures if self.camera else ():
+                    self.camera.pulse(at_s=started_s + at_us / 1e6)
                 if plugged and said:
                     with suppress(BlockingIOError):
                         self._board.write(said)

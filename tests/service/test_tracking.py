@@ -36,7 +36,9 @@ def adds_up(daemon, plant):
 
 def test_pulled_cables_a_frozen_line_and_kills_leave_the_counts_true(serve, plant, rig, tile_picture):
     rig.show(tile_picture(H=80))
-    toml = plant.toml(f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'", "confirm_ms = 80")
+    plant.camera = rig
+    camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\ntrigger = 'hardware'"
+    toml = plant.toml(camera, "confirm_ms = 80")
     daemon = serve(toml).start()
     for device, code in ((rig, "camera"), (plant, "controller")):
         sorts(plant)
@@ -69,11 +71,12 @@ def test_pulled_cables_a_frozen_line_and_kills_leave_the_counts_true(serve, plan
     assert daemon.close() == 0  # with parts in flight
     daemon = serve(toml)
     adds_up(daemon, plant)
+    plant.camera = None  # it is closed first
     assert {"camera", "controller", "line", "interrupted", "gap"} <= {
         alarm["code"] for alarm in daemon.api.get("/api/v1/alarms").json()["items"]
     }
     part = next(part for part in daemon.parts() if part["confirmed"] and part["reported_ms"])
-    assert 0 < part["picture_ms"] <= part["decided_ms"] <= part["command_ms"] < 900 < part["reported_ms"]
+    assert 0 <= part["picture_ms"] <= part["decided_ms"] <= part["command_ms"] < 900 < part["reported_ms"]
     assert daemon.api.get(f"/api/v1/recipes/{part['recipe']}").json()["gates"]["H"] == part["gate"] == 8
 
 

@@ -20,7 +20,7 @@ from sortline_hardware.cameras.settings import GenicamSettings
 from sortline_hardware.errors import DeviceError
 from sortline_hardware.pictures import Picture
 
-_BUFFERS = 8
+_BUFFERS = 16
 _POLL_S = 0.0001
 _PROBE_EVERY_S = 0.5
 

@@ -12,7 +12,7 @@ is a trigger's only if no other story fits:
 - No unclaimed frame came shortly before the trigger, as it would if the serial line were slow.
 
 A tracking controller's triggers are exact. No frame can precede one, and the controller itself
-refuses a picture from after the next.
+refuses a picture from after the next. With timestamps too, a frame may arrive after the next trigger.
 """
 
 import math
@@ -24,7 +24,7 @@ from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.cameras.stamps import SLOWEST_S, Stamps
 from sortline_hardware.pictures import Picture
 
-_MOST_WAITING = 16
+_MOST_WAITING = 32
 _STAMP_S = 0.01  # by which an exact trigger and its timestamp may differ
 _STEADY_RUN, _STEADY_S = 5, 0.004  # so many frames, whose lags behind exact triggers differ by no more
 _LAST_GIGE_ID = 65535  # GigE Vision 1.x counts in 16 bits, and skips 0
@@ -85,7 +85,8 @@ class Pairing:
                 self._missed_s = shot.at_s
             raise MissedPictureError("the camera was not ready")
         try:
-            frame = self._in_time(shot, now_s)
+            is_dated = shot.exact and self._stamps.are_known(now_s) and all(map(self._exposed_s, self._frames))
+            frame = self._by_stamp(shot, now_s) if is_dated else self._in_time(shot, now_s)
             if not frame:
                 return None
             self._check_id(frame, shot)
@@ -100,7 +101,7 @@ class Pairing:
         self._last_id, self._unanswered, self._run = frame.id, 0, []
         self._stamps.learn(frame.stamp_s, shot.at_s)
         self._suspicious = False
-        shot.taken_by_s = frame.at_s
+        shot.taken_by_s = shot.at_s + _STAMP_S if is_dated else frame.at_s
         return frame.picture
 
     def _begin(self, shot: Shot) -> None:
@@ -110,6 +111,18 @@ class Pairing:
         self._unanswered += shot.skipped or 0
         if shot.skipped != 0:
             self._missed_s, self._run = shot.at_s, []
+
+    def _exposed_s(self, frame: Frame) -> float | None:
+        return self._stamps.exposed_s(frame.stamp_s, frame.at_s)
+
+    def _by_stamp(self, shot: Shot, now_s: float) -> Frame | None:
+        while self._frames and (self._exposed_s(self._frames[0]) or 0) < shot.at_s - _STAMP_S:
+            self._drop_stray()
+        if self._frames and (self._exposed_s(self._frames[0]) or 0) <= shot.at_s + _STAMP_S:
+            return self._frames[0]
+        if self._frames or now_s > shot.at_s + self._timeout_s:
+            raise MissedPictureError("no frame came")
+        return None
 
     def _in_time(self, shot: Shot, now_s: float) -> Frame | None:
         slack_s = 0 if shot.exact else self._slack_s
@@ -123,7 +136,7 @@ class Pairing:
                 return None
             raise MissedPictureError("no frame came")
         frame = self._frames[0]
-        is_dated = self._stamps.exposed_s(frame.stamp_s, frame.at_s) is not None
+        is_dated = self._exposed_s(frame) is not None
         if not shot.exact and (frame.at_s > shot.at_s + self._slack_s or not is_dated):
             # It could be early for a trigger that is still on the serial line.
             if now_s < frame.at_s + self._slack_s:
@@ -136,7 +149,7 @@ class Pairing:
     def _check_id(self, frame: Frame, shot: Shot) -> None:
         if frame.id is None:
             return
-        if (exposed_s := self._stamps.exposed_s(frame.stamp_s, frame.at_s)) is not None:
+        if (exposed_s := self._exposed_s(frame)) is not None:
             is_sure = abs(exposed_s - shot.at_s) <= (_STAMP_S if shot.exact else self._slack_s)
         elif self._last_id is None:
             is_sure = frame.at_s > self._missed_s + SLOWEST_S

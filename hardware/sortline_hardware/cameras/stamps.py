@@ -9,10 +9,15 @@ _TRUSTED_S = 5  # after which the clocks may have drifted, and a wrong lesson is
 class Stamps:
     def __init__(self) -> None:
         self._stamp_s, self._trigger_s = math.nan, -math.inf
+        self._have_risen = False
 
     def learn(self, stamp_s: float | None, trigger_s: float) -> None:
         """This stamp belongs to this trigger."""
+        self._have_risen = stamp_s is not None and stamp_s > self._stamp_s
         self._stamp_s, self._trigger_s = math.nan if stamp_s is None else stamp_s, trigger_s
+
+    def are_known(self, now_s: float) -> bool:
+        return self._have_risen and now_s <= self._trigger_s + _TRUSTED_S
 
     def exposed_s(self, stamp_s: float | None, arrived_s: float) -> float | None:
         """On the triggers' clock. None if that is unknown, or if the camera's clock stands or has jumped."""

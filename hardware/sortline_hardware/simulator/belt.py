@@ -33,7 +33,7 @@ class Belt:
         self.to_controller = self.from_controller = b""
         self.outputs: set[int] = set()  # that are on
         self.without_air: set[int] = set()
-        self.exposures: list[Load | None] = []  # what was in the beam, each time that the camera was triggered
+        self.exposures: list[tuple[int, Load | None]] = []  # when the camera was triggered, and what was in the beam
         self.loads: list[Load] = []
         self._fronts_mm: list[float] = []
         self._gates, self._counts_per_mm, self._landed = {gate.number: gate for gate in gates}, counts_per_mm, landed
@@ -104,7 +104,7 @@ class Belt:
 
     def set_camera(self, on: bool) -> None:
         if on and not self._camera:
-            self.exposures.append(self.in_beam())
+            self.exposures.append((self.time_us, self.in_beam()))
         self._camera = on
 
     def read(self) -> bytes:

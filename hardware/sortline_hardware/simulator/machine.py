@@ -54,6 +54,7 @@ class Machine:
     def exchange(self, received: bytes, now_us: int, *, feeding: bool) -> bytes:
         """Runs up to this time, hands the controller what the PC has sent, and gives what it has said."""
         belt = self.belt
+        belt.exposures.clear()
         while (left_us := now_us - belt.time_us) > 0:
             if feeding and self._next and belt.position_mm >= self._free_mm - _LEAST_GAP_MM:
                 self._feed(self._next)
@@ -62,7 +63,6 @@ class Machine:
             belt.advance(min(left_us, self._step_us))
             self._controller.step()
         belt.to_controller += received
-        belt.exposures.clear()
         said, belt.from_controller = belt.from_controller, b""
         return said
 
