@@ -4,8 +4,8 @@ import itertools
 import logging
 import math
 import queue
-import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -40,7 +40,7 @@ class Line:
         self._controller, camera = devices
         self._detector, self._recipe, self._outbox = detector, recipe, outbox
         self._events: queue.Queue[Callable[[], None]] = queue.Queue(_MOST_EVENTS)
-        self._room = threading.Semaphore(_MOST_PICTURES)
+        self._pictures: deque[Picture] = deque()  # that wait for the detector
         self._ids = itertools.count(setup.first_id)
         self._read_id = self._added_id = 0
         self._journal = JournalWriter(setup.journal)
@@ -111,8 +111,9 @@ class Line:
                 self._events.put(self._sorter.on_restart)
 
     def _deliver(self, part_id: int, picture: Picture | None, taken_by_s: float) -> None:
-        if picture is not None and self._room.acquire(blocking=False):
-            self._events.put(partial(self._on_picture, part_id, picture, taken_by_s))
+        if picture is not None and len(self._pictures) < _MOST_PICTURES:
+            self._pictures.append(picture)
+            self._events.put(partial(self._on_picture, part_id, taken_by_s))
         else:
             reason = Reason.NO_PICTURE if picture is None else Reason.OVERLOAD
             self._events.put(partial(self._on_no_picture, part_id, reason))
@@ -126,11 +127,9 @@ class Line:
         del self._unpictured[part_id]
         self._sorter.give_up(part_id, reason)
 
-    def _on_picture(self, part_id: int, picture: Picture, taken_by_s: float) -> None:
-        self._room.release()
-        record = self._unpictured.pop(part_id)
-        # While others wait, a picture that would be decided too late gives them its turn.
-        if self._sorter.wants_picture(part_id, 2 * self._detecting_s if self._unpictured else 0):
+    def _on_picture(self, part_id: int, taken_by_s: float) -> None:
+        record, picture = self._unpictured.pop(part_id), self._pictures.popleft()
+        if self._sorter.wants_picture(part_id, self._detecting_s, others_wait=bool(self._pictures)):
             self._inspect(record, picture, taken_by_s)
         else:
             self._sorter.give_up(part_id, Reason.OVERLOAD)

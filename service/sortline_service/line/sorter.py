@@ -4,6 +4,7 @@ It has no threads and is handed its clocks and outputs, so the daemon and the si
 """
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from sortline_service.vision import Detection
 
 log = logging.getLogger(__name__)
 
+_NEVER_TOO_SLOW_MS = 40
 _MOST_UNRECORDED = 50 * MOST_IN_FLIGHT
 
 
@@ -40,6 +42,7 @@ class Sorter:
         self._recipe, self._digest, self._around = recipe, recipe.digest(), around
         self._tracker = Tracker(config.gates, config.controller.deadline_ms / 1000)
         self._fates = Fates(earlier)
+        self._too_slow_ms = math.inf  # for a tracking controller's gates, as far as its reports have shown
         self._unrecorded: dict[int, Record] = {}
 
     @property
@@ -65,8 +68,11 @@ class Sorter:
         self._record(record)
         return record
 
-    def wants_picture(self, part_id: int, within_s: float = 0) -> bool:
-        return bool(self._tracker.undecided(part_id, self._around.now_s() + within_s))
+    def wants_picture(self, part_id: int, detecting_s: float, *, others_wait: bool) -> bool:
+        """While others wait, a picture that would be decided too late gives them its turn."""
+        done_s = self._around.now_s() + 2 * detecting_s * others_wait
+        part = self._tracker.undecided(part_id, done_s)
+        return bool(part and not (others_wait and part.since_trigger_ms(done_s) > self._too_slow_ms))
 
     def give_up(self, part_id: int, reason: Reason) -> None:
         if part := self._tracker.undecided(part_id, self._around.now_s()):
@@ -88,7 +94,10 @@ class Sorter:
             self._record(record)
 
     def on_report(self, report: Report) -> None:
+        self._too_slow_ms *= 1.005
         if record := self._fates.settle(report, self._around.now_s()):
+            if record.reason is Reason.TOO_LATE and record.command_ms:
+                self._too_slow_ms = max(0.8 * record.command_ms, _NEVER_TOO_SLOW_MS)
             self._tracker.withdraw(record.id)
             self._record(record)
             self._settle(record)
