@@ -44,6 +44,23 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
     typer.echo(f'Wrote {path}. Set its camera, port and gates, then run: sortline serve --config "{path}"')
 
 
+def doctor(config: ConfigFile = Path("line.toml"), as_json: Json = False) -> None:
+    """Try the disk, the model and every device, and say what to mend."""
+    from sortline_service.config import Config
+    from sortline_service.doctor import examine, serial_ports
+
+    findings, ports = examine(Config.read(config)), serial_ports()
+    ok = all(finding.ok for finding in findings)
+    if as_json:
+        typer.echo(json.dumps({"ok": ok, "checks": [finding._asdict() for finding in findings], "ports": ports}))
+    else:
+        for finding in findings:
+            typer.echo(f"{'ok' if finding.ok else 'MEND':<6}{finding.subject:<12}{finding.message}")
+        typer.echo(f"Serial ports on this PC: {', '.join(ports) or 'none'}")
+    if not ok:
+        raise InputError(f"{config}: mend the {' and the '.join(one.subject for one in findings if not one.ok)}")
+
+
 def serve(config: ConfigFile) -> None:
     """Run the daemon. The line waits for Start."""
     closing = _closed_by_signal()

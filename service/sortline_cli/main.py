@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_LINE = (line.demo, line.init, line.serve, records.replay, records.backup, records.restore)
+_LINE = (line.demo, line.init, line.doctor, line.serve, records.replay, records.backup, records.restore)
 for command in (*_LINE, models.detect, training.train, datasets.evaluate, training.study):
     app.command()(command)
 

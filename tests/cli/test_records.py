@@ -28,6 +28,7 @@ def test_replay_backup_and_restore_while_the_line_runs(sortline, serve, board, f
     assert (replayed["pictures"], replayed["same"]) == (4, 2)
     assert [(one["id"], one["change"]) for one in replayed["changed"]] == [(2, "now_recheck"), (3, "now_sorted")]
 
+    assert "sortline is running" in sortline("doctor", *config)
     sortline("backup", tmp_path / "line.zip", *config)
     rows = daemon.parts()
     daemon.close()

@@ -10,10 +10,7 @@ from contextlib import closing, suppress
 from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 
-from sortline_hardware.controllers import Controller
-from sortline_hardware.controllers.plain import PlainController
-from sortline_hardware.controllers.settings import TrackingSettings
-from sortline_hardware.controllers.tracking import TrackingController
+from sortline_hardware.controllers.choice import make_controller
 from sortline_hardware.errors import InputError
 from sortline_service.journal import writer_lock
 from sortline_service.line.album import Album
@@ -61,12 +58,7 @@ def _build(setup: Setup, daemon: Connection) -> Line:
         recipe = Recipe.of(config, detector.name, detector.manifest)
     except ValueError as error:
         raise InputError(f"{setup.source}: {error}") from error
-    controller: Controller
-    if isinstance(config.controller, TrackingSettings):
-        known = (record.key for record in setup.earlier if record.key)
-        controller = TrackingController(config.controller, config.gates, known)
-    else:
-        controller = PlainController(config.controller)
+    controller = make_controller(config.controller, config.gates, (one.key for one in setup.earlier if one.key))
     outbox = Outbox(daemon.send, Album(config.storage.sample_every))
     return Line(setup, (controller, setup.make_camera()), detector, recipe, outbox)
 

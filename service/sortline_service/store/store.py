@@ -27,6 +27,7 @@ from sortline_service.store.tables import alarms, parts, recipes, runs
 # A power cut may take the newest journal entries with it. This many ids are then skipped, far more
 # than a line uses between two syncs, so that none is used again.
 SKIPPED_IDS = 10_000
+LOCK = "daemon.lock"
 _ALIVE_EVERY_S = 0.7
 
 
@@ -50,7 +51,7 @@ class Store:
     def __init__(self, folder: Path):
         self.folder, self.journal = folder, folder / "journal"
         self.problem: str | None = None  # why the last write failed
-        self._lock = FileLock(folder / "daemon.lock", timeout=0, thread_local=False)
+        self._lock = FileLock(folder / LOCK, timeout=0, thread_local=False)
         self._damage_mark = folder / "database-is-damaged"
         try:
             self.journal.mkdir(parents=True, exist_ok=True)
