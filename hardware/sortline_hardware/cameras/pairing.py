@@ -60,6 +60,7 @@ class Pairing:
         self._last_id: int | None = None  # of the last frame that was surely some trigger's
         self._unanswered = 0  # triggers since then
         self._stamps = Stamps()
+        self._on_trial = False  # the stamps were learnt from a frame that may be noise
         self._starting_s = self._started_s = self._missed_s = self._stray_s = -math.inf
         self._suspicious = False  # something has gone wrong since the last frame that was sure
         self._shot: Shot | None = None
@@ -100,7 +101,7 @@ class Pairing:
             raise
         self._last_id, self._unanswered, self._run = frame.id, 0, []
         self._stamps.learn(frame.stamp_s, shot.at_s)
-        self._suspicious = False
+        self._suspicious = self._on_trial = False
         shot.taken_by_s = shot.at_s + _STAMP_S if is_dated else frame.at_s
         return frame.picture
 
@@ -116,7 +117,10 @@ class Pairing:
         return self._stamps.exposed_s(frame.stamp_s, frame.at_s)
 
     def _by_stamp(self, shot: Shot, now_s: float) -> Frame | None:
-        while self._frames and (self._exposed_s(self._frames[0]) or 0) < shot.at_s - _STAMP_S:
+        def is_earlier(frame: Frame) -> bool:
+            return frame.at_s < shot.at_s or (self._exposed_s(frame) or 0) < shot.at_s - _STAMP_S
+
+        while self._frames and is_earlier(self._frames[0]):
             self._drop_stray()
         if self._frames and (self._exposed_s(self._frames[0]) or 0) <= shot.at_s + _STAMP_S:
             return self._frames[0]
@@ -151,13 +155,16 @@ class Pairing:
             return
         if (exposed_s := self._exposed_s(frame)) is not None:
             is_sure = abs(exposed_s - shot.at_s) <= (_STAMP_S if shot.exact else self._slack_s)
+            if is_sure and self._on_trial:  # one agreement may be chance
+                self._stamps.learn(frame.stamp_s, shot.at_s)
+                is_sure = self._on_trial = False
         elif self._last_id is None:
             is_sure = frame.at_s > self._missed_s + SLOWEST_S
-            # Noise on the wire may have taken it. The next frame's stamp will tell.
+            # Noise on the wire may have taken it. The next frames' stamps will tell.
             is_noisy = self._stray_s > frame.at_s - SLOWEST_S or (self._suspicious and self._missed_s == -math.inf)
             if is_sure and is_noisy and frame.stamp_s is not None:
                 self._stamps.learn(frame.stamp_s, shot.at_s)
-                is_sure = False
+                is_sure, self._on_trial = False, True
         elif (missing := ids_between(self._last_id, frame.id)) > self._unanswered:
             raise MissedPictureError("its frame was lost")
         else:
