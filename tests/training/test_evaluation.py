@@ -64,6 +64,12 @@ def test_thresholds_look_for_faint_neighbours_if_that_avoids_a_wrong_bin():
     assert choose_thresholds({0.25: [one, hidden], 0.1: [one, noticed]}, MANIFEST).present == 0.1
 
 
+def test_an_unseen_neighbour_does_not_raise_the_certainty():
+    one = observed("A", "A", 0.96)
+    hidden = replace(one, truth=[*one.truth, Truth("B", (120, 100, 220, 200))])
+    assert choose_thresholds({0.25: [one] * 20 + [hidden]}, MANIFEST).certainty == 0.95
+
+
 def test_confidence_bounds():
     assert bounds(0, 100) == pytest.approx((0, 0.037), abs=1e-3)
     assert bounds(50, 100) == pytest.approx((0.404, 0.596), abs=1e-3)

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,6 +42,11 @@ class Observation:
     def shown(self) -> list[Detection]:
         """What `detect` would give."""
         return [one for one in self.found if one.score >= MIN_SCORE]
+
+    @property
+    def misses_a_neighbour(self) -> bool:
+        """All names that it gives are right, but a type is missing."""
+        return {one.type for one in self.found} < {part.type for part in self.truth}
 
     def fate(self, manifest: Manifest) -> Literal["right", "wrong", "recheck"]:
         best, doubt = judge(self.found, self.size, manifest)
@@ -118,13 +124,19 @@ def score(observations: Sequence[Observation], manifest: Manifest) -> dict[str, 
 def choose_thresholds(held_out: Mapping[float, Sequence[Observation]], manifest: Manifest) -> Thresholds:
     """The cheapest thresholds, from pictures that were not trained on, as seen at each of PRESENCES.
 
-    A lower `present` notices more half-hidden neighbours, and more things that are not there.
+    A lower `present` notices more half-hidden neighbours, and more things that are not there. The
+    certainty answers only for wrong names: it stops a part with an unseen neighbour by chance alone.
     """
 
-    def cost(thresholds: Thresholds) -> int:
+    def cost(thresholds: Thresholds, *, names_only: bool) -> int:
         tried = manifest.model_copy(update={"thresholds": thresholds})
-        fates = Counter(one.fate(tried) for one in held_out[thresholds.present])
+        fates = Counter(
+            one.fate(tried) for one in held_out[thresholds.present] if not (names_only and one.misses_a_neighbour)
+        )
         return fates["recheck"] + _RECHECKS_PER_WRONG * fates["wrong"]
 
-    strictest_first = reversed(_CERTAINTIES)
-    return min((Thresholds(present=p, certainty=c) for c in strictest_first for p in held_out), key=cost)
+    def best_at(present: float) -> Thresholds:
+        strictest_first = (Thresholds(present=present, certainty=c) for c in reversed(_CERTAINTIES))
+        return min(strictest_first, key=partial(cost, names_only=True))
+
+    return min(map(best_at, held_out), key=partial(cost, names_only=False))

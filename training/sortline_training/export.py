@@ -71,8 +71,12 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
             subset_size=len(pictures),
             # The heads cost next to nothing in float32, and their boxes are tighter for it.
             ignored_scope=nncf.IgnoredScope(patterns=[r".*(anchors|heads).*"], validate=False),
-            # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
-            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
+                overflow_fix=nncf.OverflowFix.ENABLE,
+                # The default takes the mean of the pictures' peaks, which clips just where the parts are.
+                activations_range_estimator_params=nncf.quantization.range_estimator.RangeEstimatorParametersSet.MINMAX,
+            ),
         )
     xml, weights = _serialise(graph)
     return replace(model, graph=xml, graph_weights=weights).with_manifest(precision="int8")
