@@ -52,7 +52,7 @@ def lift(picture: Picture, box: Floats) -> Silhouette | None:
 
 def turn(silhouette: Silhouette, matrix: Floats) -> Silhouette:
     """Applies a 2 x 2 matrix. The new box is as loose around the outline as the label was."""
-    hull = cv2.convexHull(cv2.findNonZero((silhouette.layers[..., -1] > 0.2).astype(np.uint8))).reshape(-1, 2)
+    hull = cv2.convexHull(cv2.findNonZero((silhouette.layers[..., -1] > 0.1).astype(np.uint8))).reshape(-1, 2)
     slack = (silhouette.box[2:] - silhouette.box[:2] - np.ptp(hull, axis=0)).mean() / 2
     points = hull @ matrix.T
     shift = _RIM_PX - points.min(0)
