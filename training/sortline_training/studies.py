@@ -63,14 +63,14 @@ class Epochs(NamedTuple):
 
 
 def run_study(name: str, material: Material, epochs: Epochs, seeds: int, report: Report) -> list[dict[str, Any]]:
-    """All students train for the same epochs. What an earlier study trained or scored is used again."""
+    """Seeds repeat the students under one teacher. What an earlier study trained or scored is used again."""
     rows, results = STUDIES[name], []
     for number, row in enumerate(rows):
         runs = []
-        for seed in range(seeds):
+        for seed in range(1 if row.is_teacher else seeds):
             report("study", (number * seeds + seed) / (len(rows) * seeds), f"{row.name}, seed {seed}")
             school = School(material, seed, report)
-            graduate = school.teacher(row.method.schooling, Budget(epochs=epochs.teacher))
+            graduate = School(material, 0, report).teacher(row.method.schooling, Budget(epochs=epochs.teacher))
             if not row.is_teacher:
                 graduate = school.student(graduate, row.method, Budget(epochs=epochs.student))
             runs.append(team.from_leader({} if team.rank() else _scored(school, graduate, material, report)))
@@ -108,15 +108,15 @@ def _scored(school: School, graduate: Graduate, material: Material, report: Repo
 
 def write_study(name: str, results: Sequence[dict[str, Any]], epochs: Epochs, folder: Path) -> str:
     """Writes the table, the plot and the raw figures. Gives the table."""
-    seeds, scored = len(results[0]["runs"]), any("score" in result for result in results)
+    seeds, scored = len(results[-1]["runs"]), any("score" in result for result in results)
 
     def spread(result: dict[str, Any], key: str) -> float:
-        return statistics.stdev(run[key] for run in result["runs"]) if seeds > 1 else 0
+        return statistics.stdev(run[key] for run in result["runs"]) if len(result["runs"]) > 1 else 0
 
     lines = [["Network", "Parameters", "ms", *_FIGURES.values(), *["Score"] * scored]]
     lines.append(["---"] * len(lines[0]))
     for result in results:
-        cells = [f"{result[key]:.3f}" + f" ± {spread(result, key):.3f}" * (seeds > 1) for key in _FIGURES]
+        cells = [f"{result[key]:.3f}" + f" ± {spread(result, key):.3f}" * (len(result["runs"]) > 1) for key in _FIGURES]
         cells += [f"{result['score']:.3f}" if "score" in result else ""] * scored
         lines.append([result["name"], f"{result['parameters']:,.0f}", f"{result['ms']:.1f}", *cells])
     note = (
