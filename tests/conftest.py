@@ -13,6 +13,7 @@ from rigs import gentl
 from sortline_hardware.pictures import write_picture
 from sortline_hardware.simulator.render import render
 from sortline_hardware.simulator.tiles import TYPES, Tile
+from sortline_service.vision.model_file import BUNDLED, Model
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -82,6 +83,29 @@ def serve(tmp_path, board):
 
     with ExitStack() as stack:
         yield lambda toml, **options: stack.enter_context(closing(Daemon(tmp_path, toml, **options)))
+
+
+@pytest.fixture
+def chromium(program):
+    from playwright.sync_api import expect, sync_playwright
+
+    with sync_playwright() as playwright:
+        expect.set_options(timeout=30_000)
+        browser = playwright.chromium.launch(executable_path=program("chromium", "chromium"))
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="session")
+def renamed_model(tmp_path_factory):
+    """The bundled model, with other names for some of its types."""
+
+    def write(**names):
+        model, path = Model.read(BUNDLED), tmp_path_factory.mktemp("model") / "新 model.sortline"
+        model.with_manifest(types=[names.get(name, name) for name in model.manifest.types]).write(path)
+        return path
+
+    return write
 
 
 @pytest.fixture(scope="session")

@@ -28,14 +28,18 @@ def list_pictures(folder: Path, *, deep: bool = False) -> list[Path]:
 def read_picture(path: Path) -> Picture:
     """Reads a picture as 8 bits, turned as its EXIF tag says. Grey stays one channel."""
     try:
-        # Decoded from bytes because imread cannot open Chinese names on Windows.
-        picture = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_ANYCOLOR)
+        return decode_picture(path.read_bytes(), str(path))  # imread cannot open Chinese names on Windows
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def decode_picture(data: bytes, source: str) -> Picture:
+    try:
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR)
     except cv2.error:
         picture = None
     if picture is None:
-        raise InputError(f"{path}: not a readable picture")
+        raise InputError(f"{source}: not a readable picture")
     return np.asarray(picture, np.uint8)
 
 

@@ -1,13 +1,14 @@
 """Commands that work on a line's records, also while it runs."""
 
 import json
-from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sortline_cli.options import ConfigFile, Json
+from sortline_hardware.errors import InputError
 
 _CHANGES = {
     "same": "as before",
@@ -28,25 +29,27 @@ def replay(
     """Decide the kept pictures again, and list what would change. Nothing is fired or written."""
     from sortline_cli.progress import progress
     from sortline_service import replay as replaying
+    from sortline_service.config import Config
 
-    total, decisions = replaying.replay(config, model, newest)
-    counts = Counter(dict.fromkeys(_CHANGES, 0))
-    changed: list[dict[str, Any]] = []
-    with progress() as report:
-        for number, one in enumerate(decisions, 1):
-            report("replaying", number / total, "")
-            counts[one.change] += 1
-            if one.decision and one.change != "same":
-                record, (gate, reason, best) = one.record, one.decision
-                before = {"gate": record.planned_gate, "type": record.type, "reason": record.reason}
-                now = {"gate": gate, "type": best and best.type, "reason": reason}
-                changed.append({"id": record.id, "change": one.change, "before": before, "now": now})
+    settings = Config.read(config)
+    total, decisions = replaying.replay(settings.with_recipe(model or settings.model.path), config, newest)
+    if not total:
+        raise InputError(f"{settings.storage.path}: holds no pictures yet")
+
+    def followed() -> Iterator[replaying.Replayed]:
+        with progress() as report:
+            for number, one in enumerate(decisions, 1):
+                report("replaying", number / total, "")
+                yield one
+
+    found = replaying.compare(followed())
     if as_json:
-        typer.echo(json.dumps({"pictures": counts.total(), **counts, "changed": changed}))
+        typer.echo(json.dumps(found))
         return
-    for part in changed:
+    for part in found["changed"]:
         typer.echo(f"Part {part['id']}: {_in_words(part['before'])}, now {_in_words(part['now'])}")
-    typer.echo(f"{counts.total()} pictures: " + ", ".join(f"{n} {_CHANGES[key]}" for key, n in counts.items() if n))
+    counts = (f"{found[change]} {words}" for change, words in _CHANGES.items() if found[change])
+    typer.echo(f"{found['pictures']} pictures: {', '.join(counts)}")
 
 
 def _in_words(decision: Any) -> str:

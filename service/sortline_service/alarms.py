@@ -7,6 +7,8 @@ implies the other. One cause is one entry, however many parts it hits and howeve
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from sortline_service.words import say
+
 _SAME_ALARM_S = 60  # a cause that is back within this time opens its old entry again
 
 
@@ -14,8 +16,12 @@ _SAME_ALARM_S = 60  # a cause that is back within this time opens its old entry 
 class Trouble:
     """Something that is wrong now."""
 
-    code: str
-    message: str  # what it is, and what to do
+    code: str  # names its text under [alarm], which says what to do
+    cause: str = ""
+
+    @property
+    def message(self) -> str:
+        return say(f"alarm.{self.code}", cause=self.cause)
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Alarm:
     cleared_at: float | None = None
     acknowledged_at: float | None = None
     count: int = 1  # how often the cause has come
+    cause: str | None = None  # what the message holds besides its code's text
 
 
 class AlarmBook:
@@ -38,19 +45,20 @@ class AlarmBook:
         self._last_id = last_id
 
     def update(self, troubles: Iterable[Trouble], wall_s: float) -> None:
-        messages = {trouble.code: trouble.message for trouble in troubles}
+        present = {trouble.code: trouble for trouble in troubles}
         for alarm in self.active():
-            if alarm.code not in messages:
+            if alarm.code not in present:
                 self._put(replace(alarm, cleared_at=wall_s))
-        for code, message in messages.items():
+        for code, trouble in present.items():
             last = self._latest.get(code)
             if last and last.cleared_at is None:
-                self._put(replace(last, message=message))
+                alarm = last
             elif last and (not last.acknowledged_at or 0 <= wall_s - (last.cleared_at or 0) < _SAME_ALARM_S):
-                self._put(replace(last, message=message, cleared_at=None, acknowledged_at=None, count=last.count + 1))
+                alarm = replace(last, cleared_at=None, acknowledged_at=None, count=last.count + 1)
             else:
                 self._last_id += 1
-                self._put(Alarm(self._last_id, code, message, wall_s))
+                alarm = Alarm(self._last_id, code, "", wall_s)
+            self._put(replace(alarm, message=trouble.message, cause=trouble.cause))
 
     def acknowledge(self, alarm_id: int, wall_s: float) -> bool:
         """False if there is no such alarm. One that has a successor was acknowledged before."""

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,6 +13,7 @@ from sortline_hardware.cameras.settings import CameraSettings, FolderSettings, G
 from sortline_hardware.controllers.settings import ControllerSettings, GateSettings, PlainSettings, TrackingSettings
 from sortline_hardware.errors import InputError
 from sortline_hardware.settings import Location, Table, lower
+from sortline_service.shifts import Calendar, Shift
 from sortline_service.vision.detector import Device
 
 _LONGEST_WAY = 120e6  # in the tracking controller's units, well short of their wrap
@@ -21,6 +22,14 @@ _LONGEST_WAY = 120e6  # in the tracking controller's units, well short of their 
 class ServerSettings(Table):
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8000, ge=0, le=65535)
+    certificate: Location | None = None
+    key: Location | None = None  # unless the certificate's file holds it
+
+    @model_validator(mode="after")
+    def _key_has_a_certificate(self) -> Self:
+        if self.key and not self.certificate:
+            raise ValueError("a key needs its certificate")
+        return self
 
 
 class StorageSettings(Table):
@@ -63,7 +72,7 @@ class Gate(GateSettings):
     def spacing_ms(self) -> float | None:
         """How long it holds the belt, if its timings are set."""
         is_set = {"pulse_ms", "retract_ms"} & self.model_fields_set
-        return self.actuator_ms + self.pulse_ms + self.retract_ms if is_set else None
+        return self.active_ms if is_set else None
 
     def misfit(self, controller: PlainSettings | TrackingSettings) -> str | None:
         if isinstance(controller, TrackingSettings):
@@ -86,6 +95,7 @@ class Config(Table):
     camera: CameraSettings
     controller: ControllerSettings
     switch: Switch | None = None
+    reports: Calendar = Calendar()
     gates: list[Gate] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -106,15 +116,26 @@ class Config(Table):
             raise ValueError("[switch] needs a triggered camera: in a later frame, the next part may be at the beam")
         return self
 
+    def with_recipe(self, model: Path | None, routes: Mapping[str, int] | None = None) -> Self:
+        """Another model, and perhaps another gate for each type."""
+        gates = self.gates
+        if routes is not None:
+            gates = [g.model_copy(update={"types": [t for t in routes if routes[t] == g.number]}) for g in gates]
+        return self.model_copy(update={"model": self.model.model_copy(update={"path": model}), "gates": gates})
+
     @classmethod
     def read(cls, path: Path) -> "Config":
         try:
-            tables = tomllib.loads(path.read_text("utf-8-sig"))
-            return cls.model_validate(tables, context={"folder": path.absolute().parent})
+            return cls.parse(path.read_text("utf-8-sig"), path)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error
         except UnicodeDecodeError as error:
             raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> "Config":
+        try:
+            return cls.model_validate(tomllib.loads(text), context={"folder": path.absolute().parent})
         except tomllib.TOMLDecodeError as error:
             hint = "; put a Windows path in single quotes" if "\\" in str(error) or "hex" in str(error) else ""
             raise InputError(f"{path}: not valid TOML: {error}{hint}") from error
@@ -148,6 +169,8 @@ _TABLES: dict[str, type[Table]] = {
     "model": ModelSettings,
     "switch": Switch,
     "gates": Gate,
+    "reports": Calendar,
+    "shifts": Shift,
     **_CONTROLLERS,
     **_CAMERAS,
 }

@@ -8,13 +8,14 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from sortline_hardware.cameras.settings import FolderSettings
+import tomlkit
+
 from sortline_hardware.errors import InputError
 from sortline_hardware.simulator.board import Board
 from sortline_hardware.simulator.camera import SimulatedCamera
 from sortline_hardware.simulator.feed import Feed
 from sortline_hardware.simulator.machine import BINS, Machine
-from sortline_service.config import Config, Gate, ServerSettings, StorageSettings
+from sortline_service.config import ServerSettings
 from sortline_service.daemon import run_daemon
 from sortline_service.line.states import State
 
@@ -30,20 +31,22 @@ def run_demo(
     machine = Machine(feed.loads(), rate_per_min)
     host, port = address
     with tempfile.TemporaryDirectory(prefix="sortline-demo-") as folder, closing(Board(machine)) as board:
-        config = Config(
-            server=ServerSettings(host=host, port=_usual_port(host) if port is None else port),
-            storage=StorageSettings(path=Path(folder), pictures_gb=0.1),
-            camera=FolderSettings(path=Path(folder)),  # the simulated camera takes its place
-            controller=machine.controller_settings(board.port),
-            gates=[Gate(**gate.model_dump(), types=[BINS[gate.number]]) for gate in machine.gates],
-        )
-        with run_daemon(config, "demo", partial(SimulatedCamera, feed)) as daemon:
-            daemon.line.order("start")
-            announce(f"{daemon.url}/#key={daemon.access.one_time_key()}", daemon.access.new_token)
-            board.feeding = lambda: daemon.line.state in (State.RUNNING, State.DRY_RUN)
+        tables = {
+            "server": {"host": host, "port": _usual_port(host) if port is None else port},
+            "storage": {"pictures_gb": 0.1, "sample_every": 5},
+            "camera": {"kind": "folder", "path": "."},  # the simulated camera takes its place
+            "controller": machine.controller_settings(board.port).model_dump(exclude_none=True),
+            "gates": [gate.model_dump(exclude_none=True) | {"types": [BINS[gate.number]]} for gate in machine.gates],
+        }
+        path = Path(folder, "line.toml")
+        path.write_text(tomlkit.dumps(tables), "utf-8")
+        with run_daemon(path, partial(SimulatedCamera, feed)) as (url, plant):
+            plant.steward.order("start")
+            announce(f"{url}/#key={plant.access.one_time_key()}", plant.access.new_token)
+            board.feeding = lambda: plant.line.state in (State.RUNNING, State.DRY_RUN)
             while not machine.finished and not ending.wait(0.05):
-                if feed.parts and daemon.line.interruption:  # a script waits for the end, and will press no Start
-                    raise InputError(f"demo: {daemon.line.interruption.message}")
+                if feed.parts and plant.line.interruption:  # a script waits for the end, and will press no Start
+                    raise InputError(f"demo: {plant.line.interruption.message}")
             board.feeding = lambda: False
     return machine.tally()
 

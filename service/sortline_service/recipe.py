@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from sortline_service.config import Config, Switch, route
@@ -37,7 +38,8 @@ class Recipe:
         thresholds = self.manifest.thresholds.model_dump()
         return {"model": self.model, "thresholds": thresholds, "gates": self.gates, "switch": switch}
 
-    def digest(self) -> str:
+    @cached_property
+    def id(self) -> str:
         return hashlib.sha256(json.dumps(self.facts(), sort_keys=True).encode()).hexdigest()[:8]
 
     def decide(self, found: Sequence[Detection], size: tuple[int, int]) -> Decision:

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     # What happened on the line
     STOPPED = "stopped"
     DRY_RUN = "dry_run"
+    SOFTWARE_TRIGGER = "software_trigger"
     NO_PICTURE = "no_picture"
     TOO_LATE = "too_late"
     OVERLOAD = "overload"

@@ -1,21 +1,21 @@
 """Decides the kept pictures again, with another model or other gates. The line may keep running."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from sortline_hardware.errors import InputError
 from sortline_hardware.pictures import read_picture
 from sortline_service.config import Config
-from sortline_service.recipe import Decision, Recipe
+from sortline_service.line.loading import load
+from sortline_service.recipe import Decision
 from sortline_service.records import Record
 from sortline_service.store.database import FILE, open_database
 from sortline_service.store.history import History
 from sortline_service.store.pictures import Pictures
-from sortline_service.vision import Detector
 from sortline_service.vision.detector import size_of
 
 _AT_ONCE = 500
+CHANGES = ("same", "now_sorted", "now_recheck", "other_gate", "not_decided_before", "unreadable")
 
 
 class Replayed(NamedTuple):
@@ -31,18 +31,13 @@ class Replayed(NamedTuple):
         return "same" if before == now else "now_sorted" if not before else "other_gate" if now else "now_recheck"
 
 
-def replay(config_path: Path, model: Path | None, newest: int | None) -> tuple[int, Iterator[Replayed]]:
+def replay(config: Config, source: object, newest: int | None) -> tuple[int, Iterator[Replayed]]:
     """How many pictures there are, and their decisions, the oldest first."""
-    config = Config.read(config_path)
     data, pictures = config.storage.path, Pictures(config.storage.path)
     ids = pictures.parts()[-(newest or 0) :]
     if not ids or not (data / FILE).exists():
-        raise InputError(f"{data}: holds no pictures yet")
-    detector = Detector.load(model or config.model.path, config.model.device)
-    try:
-        recipe = Recipe.of(config, detector.name, detector.manifest)
-    except ValueError as error:
-        raise InputError(f"{config_path}: {error}") from error
+        return 0, iter(())
+    detector, recipe, _ = load(config, source)
 
     def decide(record: Record) -> Replayed:
         try:
@@ -60,3 +55,16 @@ def replay(config_path: Path, model: Path | None, newest: int | None) -> tuple[i
             engine.dispose()
 
     return len(ids), decisions()
+
+
+def compare(decisions: Iterable[Replayed]) -> dict[str, Any]:
+    """How many pictures there are of each change, and the parts that would go elsewhere."""
+    counts, changed = dict.fromkeys(CHANGES, 0), []
+    for one in decisions:
+        counts[one.change] += 1
+        if one.decision and one.change != "same":
+            record, (gate, reason, best) = one.record, one.decision
+            before = {"gate": record.planned_gate, "type": record.type, "reason": record.reason}
+            now = {"gate": gate, "type": best and best.type, "reason": reason}
+            changed.append({"id": record.id, "change": one.change, "before": before, "now": now})
+    return {"pictures": sum(counts.values()), **counts, "changed": changed}

@@ -1,4 +1,4 @@
-"""Looks after the records and the alarms, and lets the line run only while rows can be written."""
+"""Looks after the records, the alarms and the downtime, and lets the line run only while rows can be written."""
 
 import shutil
 import threading
@@ -8,20 +8,17 @@ from typing import Literal
 
 from sortline_hardware.errors import InputError
 from sortline_service.alarms import Alarm, AlarmBook, Trouble
+from sortline_service.downtime import Spell, condition, continued
 from sortline_service.line.states import State
 from sortline_service.store import Store
 from sortline_service.store.pictures import reserve_bytes
-from sortline_service.supervisor import LineUnavailableError, Supervisor
+from sortline_service.store.portraits import Portraits
+from sortline_service.supervisor import Supervisor
+from sortline_service.words import RefusedError
 
 _SYNC_EVERY_S = 0.1
 _ALARM_AFTER_S, _STOP_AFTER_S = 0.4, 5  # of a database that cannot be written; the journal bridges that long
 _LEAST_FREE_BYTES = 16 * 2**20  # enough for the rows of the parts in flight, and many more
-_NOTICES = {
-    "gap": "sortline did not end in order last time, as after a power cut. Parts of its last moments may have no "
-    "record. Look for parts left on the belt, then press Start.",
-    "damaged": "The database was damaged, so the counts begin anew. Keep the data folder's 'damaged-...' folder, "
-    "which holds it, and have the disk checked.",
-}
 
 
 class Steward:
@@ -29,9 +26,9 @@ class Steward:
         self._line, self._store = line, store
         latest = store.history().latest_alarms()
         self._book = AlarmBook(latest, max((alarm.id for alarm in latest), default=0))
-        self._notices = [
-            Trouble(code, _NOTICES[code]) for code in store.notices() & _NOTICES.keys()
-        ]  # they stay until Start
+        self._notices = [Trouble(code) for code in store.notices() & {"gap", "damaged"}]  # they stay until Start
+        self._spell = Spell(store.history().last_spell_id() + 1, line.state, time.time(), time.time())
+        self.portraits = Portraits(store.folder)
         self._disk: list[Trouble] = []
         self._full = False
         self._written_s = time.monotonic()
@@ -45,9 +42,15 @@ class Steward:
         self._closing.set()
         self._thread.join()
 
+    @property
+    def is_closed(self) -> bool:
+        return self._closing.is_set()
+
     def order(self, action: Literal["start", "dry_run", "stop"]) -> None:
-        if action != "stop" and (blocking := self._database(0) + self._disk * self._full):
-            raise LineUnavailableError(blocking[0].message)
+        if action != "stop" and self._full:
+            raise RefusedError("disk_full")
+        if action != "stop" and (blocking := self._database(0)):
+            raise RefusedError("cannot_start", blocking[0].message)
         self._line.order(action)
         if action != "stop":
             self._notices = []
@@ -83,23 +86,24 @@ class Steward:
             if (stuck or self._full) and self._line.state in (State.RUNNING, State.DRY_RUN):
                 self._line.halt("the disk is full" if self._full else f"the database could not be written: {problem}")
             self._line.kill_if_hung()
-            self.alarms()
+            now = condition(self._line.state, [alarm.code for alarm in self.alarms()[0]])
+            for spell in continued(self._spell, now, time.time()):
+                self._store.note_spell(spell)
+                self._spell = spell
             self.save_alarms()
+            if (live := self._line.picture) and live.record:
+                self.portraits.offer(live.record, live.jpeg, live.size)
+        self._store.sync(now=True)
         self.save_alarms()
 
     def _database(self, after_s: float) -> list[Trouble]:
         if (problem := self._store.problem) and time.monotonic() - self._written_s >= after_s and not self._full:
-            advice = "The database cannot be written. Check the disk, and close other programs that have it open."
-            return [Trouble("database", f"{advice} ({problem})")]
+            return [Trouble("database", problem)]
         return []
 
     def _look_at_disk(self) -> None:
         with suppress(OSError):  # the database says so, if the folder is gone
             disk = shutil.disk_usage(self._store.folder)
             self._full = disk.free < _LEAST_FREE_BYTES
-            if self._full:
-                message = "The disk is full, so the line cannot run. Free some space, then press Start."
-            else:
-                message = "The disk is nearly full, and no pictures are kept. Free some space."
             # Half, since pictures give way at the whole.
-            self._disk = [Trouble("disk", message)] if self._full or disk.free < reserve_bytes(disk.total) / 2 else []
+            self._disk = [Trouble("disk")] if self._full or disk.free < reserve_bytes(disk.total) / 2 else []

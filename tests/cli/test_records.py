@@ -6,6 +6,7 @@ import pytest
 
 from rigs.line import Daemon, line_toml, wait_for
 from sortline_hardware.errors import InputError
+from sortline_service.config import Config
 from sortline_service.replay import replay
 from sortline_service.store.backup import back_up, restore
 from sortline_service.vision.model_file import BUNDLED, Model
@@ -29,6 +30,8 @@ def test_replay_backup_and_restore_while_the_line_runs(sortline, serve, board, f
     assert [(one["id"], one["change"]) for one in replayed["changed"]] == [(2, "now_recheck"), (3, "now_sorted")]
 
     assert "sortline is running" in sortline("doctor", *config)
+    token = daemon.api.post("/api/v1/accounts", json={"name": "MES", "role": "viewer"}).json()["token"]
+    recipes = daemon.api.get("/api/v1/recipes").json()
     sortline("backup", tmp_path / "line.zip", *config)
     rows = daemon.parts()
     daemon.close()
@@ -41,6 +44,8 @@ def test_replay_backup_and_restore_while_the_line_runs(sortline, serve, board, f
     assert sortline("replay", cwd=new) == "4 pictures: 4 as before\n"
     with closing(Daemon(new, (new / "line.toml").read_text("utf-8"))) as daemon:
         assert daemon.parts() == rows
+        assert daemon.api.get("/api/v1/recipes").json() == recipes
+        assert daemon.api.get("/api/v1/status", headers={"Authorization": f"Bearer {token}"}).json()["signed_in"]
         daemon.start()
         part, gate = board.trigger()
         assert (part > 10_000, gate) == (True, 1)
@@ -50,7 +55,7 @@ def test_replay_backup_and_restore_while_the_line_runs(sortline, serve, board, f
         database.write(b"damaged " * 512)
     for attempt in (
         lambda: back_up(new / "line.toml", tmp_path / "b.zip", pictures=False),
-        lambda: list(replay(new / "line.toml", None, 1)[1]),
+        lambda: list(replay(Config.read(new / "line.toml"), "", 1)[1]),
     ):
         with pytest.raises(InputError, match=r"sortline\.db: "):
             attempt()

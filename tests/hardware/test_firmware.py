@@ -222,3 +222,20 @@ def test_a_damaged_line_is_never_taken_for_another_and_spoils_no_later_one(field
 @pytest.mark.parametrize("fields", [("SORT", 1, 2, 3, 4), ("SORT", 1, 2, 3, 4, "x", 6), ("FIRE", 1, 2, 3), ("磁",)])
 def test_a_sound_line_of_the_wrong_shape_is_skipped(fields):
     assert Reader().feed(encode(*fields)) == []
+
+
+def test_a_test_fire_needs_a_stopped_line_and_a_clear_gate():
+    bench = Bench()
+    (load,) = bench.put(100)
+
+    def fire_after(milliseconds):
+        bench.run(milliseconds, gate=0)
+        bench.tell("FIRE", 1)
+        bench.run(1)
+        return [line[5] for line in bench.said if line[0] == "FIRED"][-1]
+
+    assert fire_after(50) == "refused"
+    bench.running = 0
+    assert [fire_after(wait_ms) for wait_ms in (510, 60, 100, 10)] == ["close", "close", "fired", "busy"]
+    bench.run(500)
+    assert (bench.on_ms, load.bin) == (20, 0)

@@ -85,16 +85,31 @@ def line_toml(board, camera, gates, *, model=None, controller="", server="", del
 
 
 class Daemon:
-    def __init__(self, folder, toml, token=TOKEN, prefix=()):
-        (folder / "line.toml").write_text(toml, "utf-8")
+    """With no `toml`, it is the demo, which takes `options`."""
+
+    def __init__(self, folder, toml, token=TOKEN, prefix=(), options=()):
+        arguments = ["demo", "--port", "0", *options]
+        if toml:
+            (folder / "line.toml").write_text(toml, "utf-8")
+            arguments = ["serve", "--config", folder / "line.toml"]
         self._log = folder / f"{time.monotonic_ns()}.log"
         with self._log.open("w") as log:
-            arguments = [*prefix, *COMMAND, "serve", "--config", folder / "line.toml"]
-            self.process = subprocess.Popen(arguments, stderr=log, env=os.environ | {"SORTLINE_TOKEN": token})
-        wait_for(lambda: "Ready" in self.log() or self.process.poll() is not None, 90)
+            environment = os.environ | {"SORTLINE_TOKEN": token}
+            self.process = subprocess.Popen([*prefix, *COMMAND, *arguments], stderr=log, env=environment)
+        found = wait_for(lambda: re.search(r" at (https?://[^/\s]+)(\S*)\n", self.log()) or self.process.poll(), 90)
         assert self.process.poll() is None, self.log()
-        self.url = re.search(r"http://\S+", self.log())[0]
-        self.api = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
+        self.url, self.link = found[1], found[1] + found[2]
+        self.api = self.client(TOKEN)
+
+    def client(self, token=None, **options):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60, **options)
+
+    def ask(self, method, path, json=None, status=None, **options):
+        """The JSON of a success, or of this status."""
+        answer = self.api.request(method, f"/api/v1/{path}", json=json, **options)
+        assert answer.status_code == status if status else answer.is_success, answer.text
+        return answer.json() if answer.content else None
 
     def log(self):
         return self._log.read_text()
@@ -115,7 +130,8 @@ class Daemon:
         return self.api.get("/api/v1/parts", params={"limit": 1000}).json()["items"][::-1]
 
     def line_process(self):
-        (child,) = (c for c in psutil.Process(self.process.pid).children() if "spawn_main" in " ".join(c.cmdline()))
+        children = (one for one in psutil.Process(self.process.pid).children() if one.nice() < 19)  # not the workshop
+        (child,) = (one for one in children if "spawn_main" in " ".join(one.cmdline()))
         return child
 
     def close(self):

@@ -304,7 +304,7 @@ class World:
     def overhear(self, data):
         """Notes the triggers that reach the PC, with a reader of its own."""
         for word, boot, _, _, number, *_ in self._overheard.feed(data) if data else ():
-            if word != "BEAT":
+            if word in ("TRIG", "DONE"):
                 self.heard.add((boot, number))
         return data
 

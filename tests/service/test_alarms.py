@@ -5,7 +5,7 @@ from sortline_service.line.album import Album
 from sortline_service.line.states import NEXT, Event, State
 from sortline_service.records import Outcome, Reason, Record
 
-JAM = [Trouble("jam", "Clear it.")]
+JAM = [Trouble("jam")]
 
 
 def test_active_and_acknowledged_are_apart():

@@ -1,7 +1,9 @@
+import json
 import re
+import ssl
 
-import httpx
 import pytest
+import trustme
 
 from rigs.line import TOKEN, line_toml
 
@@ -12,26 +14,13 @@ def toml(board, frames):
     return lambda **options: line_toml(board, camera, "H", **options)
 
 
-def stranger(daemon):
-    return httpx.Client(base_url=daemon.url, trust_env=False)
-
-
-def test_only_the_token_or_a_login_changes_anything(serve, toml):
+def test_other_websites_and_guessers_are_refused(serve, toml):
     daemon = serve(toml())
-    with stranger(daemon) as guest:
-        paths = guest.get("/openapi.json").json()["paths"]
-        changing = [
-            (method, path) for path in paths for method in paths[path] if method != "get" and "/auth/" not in path
-        ]
-        assert len(changing) >= 2
-        for method, path in changing:
-            assert guest.request(method, path).status_code == 401
-            assert guest.request(method, path, headers={"Authorization": "Bearer wrong"}).status_code == 401
-        assert guest.get("/api/v1/status").json()["state"] == "stopped"
-
+    with daemon.client() as guest:
         assert guest.post("/api/v1/auth/login", json={"token": "错"}).status_code == 401
         assert guest.post("/api/v1/auth/login", json={"token": TOKEN}).status_code == 204
         assert guest.post("/api/v1/line/start", headers={"Origin": "http://localhost:1"}).status_code == 403
+        assert guest.get("/api/v1/picture", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
         assert guest.get("/api/v1/status", headers={"Host": "rebound.example"}).status_code == 400
         assert guest.post("/api/v1/line/start", headers={"Origin": daemon.url}).json()["state"] == "running"
         cookies = dict(guest.cookies)
@@ -56,15 +45,46 @@ def test_the_first_start_makes_a_token_and_keeps_only_its_hash(serve, toml, tmp_
     assert second.api.post("/api/v1/line/start", headers={"Authorization": f"Bearer {token}"}).status_code == 200
 
 
-def test_open_to_the_network_reading_needs_the_token_too(serve, toml):
-    daemon = serve(toml(server="host = '0.0.0.0'"))
-    with stranger(daemon) as guest:
-        codes = [
-            guest.get(path).status_code
-            for path in ("/healthz", "/", "/api/v1/status", "/api/v1/parts", "/api/v1/picture")
-        ]
-    assert codes == [200, 200, 401, 401, 401]
-    assert daemon.status()["signed_in"]
+def test_open_to_the_network_over_tls_reading_needs_a_role_too(serve, toml, tmp_path):
+    authority, trust = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(trust)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "line.pem")
+    daemon = serve(toml(server="host = '0.0.0.0'\ncertificate = 'line.pem'"))
+    with daemon.client(verify=trust) as guest, daemon.client(TOKEN, verify=trust) as engineer:
+        paths = guest.get("/openapi.json").json()["paths"]
+        readable = [path for path in paths if "get" in paths[path]]
+        assert {path for path in readable if guest.get(path).status_code != 401} == {"/healthz", "/words/{language}"}
+
+        account = {"name": "Wall 显示屏", "role": "viewer", "password": "密码 12345678"}
+        made = engineer.post("/api/v1/accounts", json=account).json()
+        assert guest.post("/api/v1/auth/login", json=account | {"password": "other"}).json()["code"] == "wrong_password"
+        login = guest.post("/api/v1/auth/login", json=account | {"name": " wall 显示屏"})
+        assert "Secure" in login.headers["set-cookie"]
+        assert guest.get("/api/v1/status").json()["user"] == {"name": "Wall 显示屏", "role": "viewer"}
+        with guest.stream("GET", "/api/v1/events") as events:
+            engineer.delete(f"/api/v1/accounts/{made['id']}")
+            events.read()  # returns only because the stream has ended
+        assert guest.get("/api/v1/status").status_code == 401
+        engineer.post("/api/v1/accounts", json=account)
+    assert not any(b"12345678" in path.read_bytes() for path in (tmp_path / "data").iterdir() if path.is_file())
+
+
+def test_the_stream_tells_each_part_once_and_a_software_trigger_fires_nothing(serve, toml, board):
+    daemon = serve(toml(controller="deadline_ms = 5000"))
+    daemon.ask("POST", "lots", {"name": "L1"})
+    with daemon.api.stream("GET", "/api/v1/events") as stream:
+        events = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
+        assert next(events)["state"] == "stopped"
+        assert board.trigger() == (1, 0)
+        tried = daemon.ask("POST", "line/trigger")
+        daemon.start()
+        assert daemon.ask("POST", "line/trigger")["gate"] == 0
+        assert board.trigger() == (4, 1)
+        parts = (event for event in events if "outcome" in event)
+        told = [next(parts) for _ in range(4)]
+    assert [part["reason"] for part in told] == ["stopped", "software_trigger", "software_trigger", "identified"]
+    assert told[1] == tried
+    assert (tried["type"], tried["planned_gate"], tried["lot"], tried["command_ms"]) == ("H", 1, "L1", None)
 
 
 def test_parts_come_in_pages(serve, toml, board):

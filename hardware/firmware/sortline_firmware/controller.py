@@ -6,7 +6,7 @@ acknowledged. No answer means no pulse.
 
 from sortline_firmware.gate import Gate, Part
 from sortline_firmware.track import Span, Track
-from sortline_firmware.wire import MASK, Reader, diff, encode
+from sortline_firmware.wire import FROM_CONTROLLER, MASK, Reader, diff, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -162,27 +162,46 @@ class Controller:
 
     def _hear(self, message: "list[Any]") -> None:
         word, boot, sequence, clock = message[:4]
-        if word in ("BEAT", "TRIG", "DONE"):  # a port that is being opened may echo our own lines
+        if word in FROM_CONTROLLER:  # a port that is being opened may echo our own lines
             return
         # The PC repeats the last clock that it has seen, so a line that was held up shows its age.
         if boot != self.boot or sequence <= self._heard or not 0 <= diff(self._now, clock) < self._watchdog_us:
             return
         self._heard, fields = sequence, message[4:]
         if word == "PING":
-            self._trust_us, self._running = self._watchdog_us, bool(fields[0])
-            if not self._running:
-                self._call_off("stopped", False)
-            self._beat()
+            self._allow(bool(fields[0]))
         elif word == "SORT":
             self._sort(*fields)
         elif word == "ACK":
             self._acknowledge(*fields)
-        elif word == "GATE" and 1 <= fields[1] <= self._pins.gates:
-            if fields[0] != self._drafted:
-                self._drafted, self._draft = fields[0], {}
-            self._draft[fields[1]] = Gate(self._pins, fields[1], fields[2:])
+        elif word == "LOOK":
+            self._tell_pins()
+        elif word == "FIRE":
+            self._send("FIRED", fields[0], self._test(fields[0]))
+        elif word == "GATE":
+            self._draft_gate(fields)
         elif word == "SETUP":
             self._set_up(fields)
+
+    def _allow(self, running: bool) -> None:
+        self._trust_us, self._running = self._watchdog_us, running
+        if not running:
+            self._call_off("stopped", False)
+        self._beat()
+
+    def _tell_pins(self) -> None:
+        pins, sensors = self._pins, 0
+        for gate in range(pins.sensors, 0, -1):
+            sensors = sensors << 1 | int(pins.sensor(gate))
+        self._send("PINS", int(pins.beam()), int(pins.at_speed()), self._position(), sensors)
+
+    def _test(self, gate_number: int) -> str:
+        gate = self._gates.get(gate_number)
+        if self._running or not gate:
+            return "refused"
+        if gate not in self._active:
+            self._active.append(gate)
+        return gate.test(self._track)
 
     def _sort(self, number: int, gate_number: int, picture_us: int) -> None:
         found = [part for part in self._unanswered if part.number == number]
@@ -209,6 +228,12 @@ class Controller:
                     self._finished.remove(part)
                     self._held -= 1
                 return
+
+    def _draft_gate(self, fields: "list[int]") -> None:
+        if 1 <= fields[1] <= self._pins.gates:
+            if fields[0] != self._drafted:
+                self._drafted, self._draft = fields[0], {}
+            self._draft[fields[1]] = Gate(self._pins, fields[1], fields[2:])
 
     def _set_up(self, fields: "list[int]") -> None:
         setup, gates, encoder, debounce_us, watchdog_us, shortest, longest = fields

@@ -42,6 +42,15 @@ class Gate:
     def is_idle(self) -> bool:
         return not (self.waiting or self._falling or self._busy_us)
 
+    def test(self, track: Track) -> str:
+        """One pulse for no part. It must not push one that is on its way to recheck."""
+        if self._busy_us:
+            return "busy"
+        if track.holds_a_part(*self._sweep(track)):
+            return "close"
+        self._pulse()
+        return "fired"
+
     def step(self, track: Track, longest: int, elapsed_us: int, finish: "Callable[[Part, str], None]") -> None:
         if self._busy_us:
             self._busy_us = max(self._busy_us - elapsed_us, 0)
@@ -58,24 +67,31 @@ class Gate:
             if overshoot < 0:
                 return
             part = self.waiting.pop(0)
-            if fate := self._refusal(track, span, place, overshoot, longest) or self._fire(part):
+            if fate := self._refusal(track, span, overshoot, longest) or self._fire(part):
                 finish(part, fate)
 
-    def _refusal(self, track: Track, span: Span, place: int, overshoot: int, longest: int) -> "str | None":
+    def _refusal(self, track: Track, span: Span, overshoot: int, longest: int) -> "str | None":
         if span is track.in_beam or span.length() > longest:
             return "blocked"
         if overshoot > span.length() // 3:
             return "late"
         if self._busy_us:
             return "busy"
-        # The belt may stop dead, or run on until the gate is clear again.
-        sweep = track.way(self._actuator_us + self._pulse_us + self._retract_us)
-        return track.obstacle(span, (place - self.reach) & MASK, (place + sweep + self.reach) & MASK)
+        return track.obstacle(span, *self._sweep(track))
+
+    def _sweep(self, track: Track) -> "tuple[int, int]":
+        """The belt may stop dead, or run on until the gate is clear again."""
+        place = track.position - self.distance
+        way = track.way(self._actuator_us + self._pulse_us + self._retract_us)
+        return (place - self.reach) & MASK, (place + way + self.reach) & MASK
+
+    def _pulse(self) -> None:
+        self._pins.set_gate(self._number, True)
+        self._on_us, self._busy_us = self._pulse_us, self._pulse_us + self._retract_us
 
     def _fire(self, part: Part) -> "str | None":
-        self._pins.set_gate(self._number, True)
+        self._pulse()
         part.gate = self._number
-        self._on_us, self._busy_us = self._pulse_us, self._pulse_us + self._retract_us
         if not self._confirm_us:
             return "fired"
         if not self._falling:

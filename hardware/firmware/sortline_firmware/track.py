@@ -21,6 +21,9 @@ class Span:
     def length(self) -> int:
         return diff(self.end, self.start)
 
+    def touches(self, first: int, last: int) -> bool:
+        return diff(self.end, first) >= 0 and diff(self.start, last) <= 0
+
 
 class Track:
     def __init__(self, position: int, debounce_us: int, shortest: int, memory: int):
@@ -70,9 +73,13 @@ class Track:
         if diff(last, self._front) > 0:  # it would reach belt that has yet to pass the beam
             return "close"
         for span in self._spans:
-            if span is not own and diff(span.end, first) >= 0 and diff(span.start, last) <= 0:
+            if span is not own and span.touches(first, last):
                 return "close" if span.seen else "belt"
         return None
+
+    def holds_a_part(self, first: int, last: int) -> bool:
+        """As far as the beam has seen."""
+        return any(span.seen and span.touches(first, last) for span in self._spans)
 
     def _watch(self, before: int, blocked: bool, elapsed_us: int) -> "Span | None":
         span = self.in_beam

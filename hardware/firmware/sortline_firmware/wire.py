@@ -9,17 +9,22 @@ if TYPE_CHECKING:
 MASK = (1 << 30) - 1  # clocks and belt positions wrap here, as a board's ticks do
 _HALF = 1 << 29
 _LONGEST_LINE = 200
+FROM_CONTROLLER = ("BEAT", "TRIG", "DONE", "PINS", "FIRED")
 
 # The fields after the clock: n is a whole number, and w a word.
 _SHAPES = {
     "BEAT": "nnwnn",
     "TRIG": "nn",
     "DONE": "nnnnw",
+    "PINS": "nnnn",
+    "FIRED": "nw",
     "GATE": "nnnnnnnn",
     "SETUP": "nnnnnnn",
     "PING": "n",
     "SORT": "nnn",
     "ACK": "n",
+    "LOOK": "",
+    "FIRE": "n",
 }
 
 

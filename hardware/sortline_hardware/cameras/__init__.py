@@ -36,3 +36,6 @@ class Camera(Device, Protocol):
         """Housekeeping between shots."""
 
     def grab(self, shot: Shot) -> Picture: ...
+
+    def look(self) -> Picture:
+        """A picture for no trigger. Raises MissedPictureError if only the switch can make it take one."""

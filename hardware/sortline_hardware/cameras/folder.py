@@ -17,6 +17,7 @@ class FolderCamera:
         self.counts: dict[str, int] = {}
         self._folder = folder
         self._paths: list[Path] = []
+        self._last = 1
         self._next: int | None = 1
         self._read = lru_cache(1)(self._read_now)
 
@@ -37,9 +38,12 @@ class FolderCamera:
             self._next = None
 
     def grab(self, shot: Shot) -> Picture:
-        self._next, shot.taken_by_s = shot.sequence + 1, shot.at_s
+        self._last, self._next, shot.taken_by_s = shot.sequence, shot.sequence + 1, shot.at_s
+        return self.look()
+
+    def look(self) -> Picture:
         try:
-            return self._read(shot.sequence)
+            return self._read(self._last)
         except InputError as error:
             if not self._folder.is_dir():
                 raise DeviceError(f"{self.name}: the folder is gone") from error

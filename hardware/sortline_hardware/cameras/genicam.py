@@ -98,6 +98,11 @@ class GenicamCamera:
                     self._restart()
                 raise MissedPictureError(f"{self.name}: {error}") from error
 
+    def look(self) -> Picture:
+        if self._settings.trigger == "hardware":
+            raise MissedPictureError(f"{self.name}: waits for the switch")
+        return self.grab(Shot(0, time.perf_counter()))
+
     @property
     def _nodes(self) -> Any:
         return self._acquirer.remote_device.node_map  # never kept: an old node segfaults

@@ -93,10 +93,18 @@ class OpenCvCamera:
                 raise MissedPictureError(f"{self.name}: no fresh frame came in time")
             if fresh:
                 shot.taken_by_s = time.perf_counter() - latency_s
-                decoded, frame = self._capture.retrieve()
-                if not decoded:
-                    raise MissedPictureError(f"{self.name}: a frame could not be decoded")
-                return np.asarray(frame, np.uint8)
+                return self._decoded()
+
+    def look(self) -> Picture:
+        """Any frame will do, however long it was on its way."""
+        self._advance()
+        return self._decoded()
+
+    def _decoded(self) -> Picture:
+        decoded, frame = self._capture.retrieve()
+        if not decoded:
+            raise MissedPictureError(f"{self.name}: a frame could not be decoded")
+        return np.asarray(frame, np.uint8)
 
     def _advance(self) -> float:
         if not self._capture.grab():

@@ -45,6 +45,7 @@ class Station:
         self._waiting: queue.Queue[tuple[int, Shot]] = queue.Queue(_MOST_WAITING)
         self._shots = Shots()
         self._missed = 0
+        self._show: Callable[[Picture], None] | None = None
 
     def request(self, part: int, trigger: Trigger) -> bool:
         """Never waits. False means that no picture will come."""
@@ -56,6 +57,10 @@ class Station:
         self._shots.drop_last()
         return False
 
+    def look(self, show: Callable[[Picture], None]) -> None:
+        """Hands one picture to `show`, if the camera has time for it and can take one by itself."""
+        self._show = show
+
     def health(self) -> Health:
         health = self.keeper.health()
         return replace(health, counts=health.counts | {"missed_pictures": self._missed})
@@ -65,6 +70,10 @@ class Station:
             part, shot = self._waiting.get(timeout=self._camera.idle_s)
         except queue.Empty:
             self._camera.idle()
+            if show := self._show:
+                self._show = None
+                with suppress(MissedPictureError):
+                    show(self._camera.look())
             return
         picture = None
         try:

@@ -14,6 +14,7 @@ class Trigger(NamedTuple):
     boot: int | None = None  # only a tracking controller has one
     skipped: int | None = 0  # beam breaks since the last one that was told; None if unknown
     bygone: bool = False  # it is told out of turn, too late for a picture
+    by_software: bool = False  # no controller knows of it, so none gets a command
 
     @property
     def key(self) -> Key | None:
@@ -32,7 +33,28 @@ class Restart(NamedTuple):
     """The controller has started anew, and forgotten its parts."""
 
 
-News: TypeAlias = Trigger | Report | Restart
+class TestFired(NamedTuple):
+    """The answer to a test fire."""
+
+    gate: int
+    fate: str  # fired, or why not
+
+
+News: TypeAlias = Trigger | Report | Restart | TestFired
+
+
+class Inputs(NamedTuple):
+    """What a tracking controller's pins showed at one moment."""
+
+    at_s: float
+    beam: bool  # blocked
+    drive: bool
+    sensors: list[int]  # the gates whose bin sensor sees something
+    way_mm: float  # that the belt has gone, from an arbitrary start
+    speed_mm_s: float
+
+    def way_at(self, at_s: float) -> float:
+        return self.way_mm + self.speed_mm_s * (at_s - self.at_s)
 
 
 class Commands(Protocol):
@@ -55,5 +77,12 @@ class Controller(Device, Commands, Protocol):
     def belt(self) -> str:
         """moving, still, jammed, uncounted or unknown"""
 
+    @property
+    def inputs(self) -> Inputs | None:
+        """None if the board does not tell them."""
+
     def read(self) -> list[News]:
         """Waits a few milliseconds for news."""
+
+    def test_fire(self, gate: int) -> None:
+        """Asks for one pulse with no part. The answer comes as news."""

@@ -13,4 +13,4 @@ def make_controller(
 ) -> Controller:
     if isinstance(settings, TrackingSettings):
         return TrackingController(settings, gates, known)
-    return PlainController(settings)
+    return PlainController(settings, gates)

@@ -19,6 +19,11 @@ class GateSettings(Table):
     retract_ms: float = Field(100, ge=0, le=10_000)
     confirm_ms: float | None = Field(None, gt=0, le=10_000)
 
+    @property
+    def active_ms(self) -> float:
+        """From the signal until it is clear of the belt again."""
+        return self.actuator_ms + self.pulse_ms + self.retract_ms
+
 
 class _Serial(Table):
     port: str = Field(min_length=1)
@@ -54,16 +59,17 @@ class PlainSettings(_Serial):
     kind: Literal["plain"] = "plain"
     trigger: str = "TRIG"
     command: str = "SORT {part} {gate}"
+    test_command: str | None = None
     deadline_ms: float = Field(250, gt=0, le=60_000)
 
-    @field_validator("trigger", "command")
+    @field_validator("trigger", "command", "test_command")
     @classmethod
     def _one_line(cls, text: str) -> str:
         if not re.fullmatch(r"[ -~]{1,100}", text := text.strip()):
             raise ValueError("must be one line of up to 100 ASCII characters")
         return text
 
-    @field_validator("command")
+    @field_validator("command", "test_command")
     @classmethod
     def _known_fields(cls, command: str) -> str:
         try:

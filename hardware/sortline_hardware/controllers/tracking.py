@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from sortline_hardware.controllers import Key, News, Report, Trigger
+from sortline_hardware.controllers import Inputs, Key, News, Report, Trigger
 from sortline_hardware.controllers.port import Port
 from sortline_hardware.controllers.settings import GateSettings, TrackingSettings
 from sortline_hardware.controllers.tracking_protocol import Link
@@ -29,6 +29,10 @@ class TrackingController:
     @property
     def belt(self) -> str:
         return self._link.belt
+
+    @property
+    def inputs(self) -> Inputs | None:
+        return self._link.inputs
 
     def open(self) -> None:
         self._port.open()
@@ -59,6 +63,10 @@ class TrackingController:
     def acknowledge(self, key: Key) -> None:
         with self._lock:
             self._link.acknowledge(key)
+
+    def test_fire(self, gate: int) -> None:
+        with self._lock:
+            self._link.test_fire(gate)
 
     def _exchange(self) -> list[News]:
         data = self._port.read()

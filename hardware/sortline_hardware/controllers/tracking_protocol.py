@@ -9,8 +9,8 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from sortline_firmware.wire import Reader, diff, encode
-from sortline_hardware.controllers import Key, News, Report, Restart, Trigger
+from sortline_firmware.wire import FROM_CONTROLLER, Reader, diff, encode
+from sortline_hardware.controllers import Inputs, Key, News, Report, Restart, TestFired, Trigger
 from sortline_hardware.controllers.settings import GateSettings, TrackingSettings
 from sortline_hardware.controllers.tracking_setup import setup_lines
 
@@ -30,6 +30,7 @@ class _Boot:
         self.number, self.clock = number, clock
         self.sent = self.sequence = 0  # of the last line in each direction
         self.highest = 0  # trigger that came in time
+        self.seen_at: tuple[int, int] | None = None  # its clock and the belt's position, at the last look
         self.pings: deque[tuple[int, float]] = deque(maxlen=20)
         self._anchor = (clock, -math.inf, math.inf)  # a reading of its clock, and our earliest and latest time for it
 
@@ -57,7 +58,8 @@ class Link:
         now_s: Callable[[], float],
     ):
         self.belt = "unknown"
-        self._gates, self._write, self._now_s = gates, write, now_s
+        self.inputs: Inputs | None = None
+        self._settings, self._gates, self._write, self._now_s = settings, gates, write, now_s
         self._setup_id, self._setup = setup_lines(settings, gates)
         self._reader = Reader()
         self._boots: dict[int, _Boot] = {}
@@ -80,10 +82,12 @@ class Link:
         """Call it at least every few tens of milliseconds, also with no data."""
         news: list[News] = []
         for word, number, sequence, clock, *fields in self._reader.feed(data):
-            if word in ("BEAT", "TRIG", "DONE"):  # a port may echo our own lines
+            if word in FROM_CONTROLLER:  # a port may echo our own lines
                 news += self._hear(word, self._boot_of(number, clock), sequence, clock, fields)
         if self._now_s() - self._pinged_s >= _PING_EVERY_S:
             self._ping()
+            if self._boot and not self.problem():
+                self._tell(self._boot.number, "LOOK")
         return news
 
     def send(self, part: int, gate: int, trigger: Trigger, picture_s: float) -> None:  # noqa: ARG002
@@ -100,6 +104,10 @@ class Link:
     def acknowledge(self, key: Key) -> None:
         self._tell(key[0], "ACK", key[1])
 
+    def test_fire(self, gate: int) -> None:
+        if self._boot:
+            self._tell(self._boot.number, "FIRE", gate)
+
     def _boot_of(self, number: int, clock: int) -> _Boot:
         if number not in self._boots:
             self._boots[number] = _Boot(number, clock)
@@ -115,7 +123,12 @@ class Link:
             return self._on_trigger(boot, fields[0], clock - fields[1])
         if word == "DONE":
             return self._on_done(boot, *fields)
+        if word == "FIRED":
+            return [TestFired(*fields)]
         if not is_newest:
+            return []
+        if word == "PINS":
+            self._on_pins(boot, clock, *fields)
             return []
         before, self._boot = self._boot, boot
         self._on_beat(boot, clock, *fields)
@@ -139,6 +152,15 @@ class Link:
                 self._setup_s = now_s
                 for line in self._setup:
                     self._tell(boot.number, *line)
+
+    def _on_pins(self, boot: _Boot, clock: int, beam: int, drive: int, position: int, sensors: int) -> None:
+        (clock_before, before), boot.seen_at = boot.seen_at or (clock, position), (clock, position)
+        # Without an encoder the position is the clock, which runs on while the belt stands.
+        moved_mm = diff(position, before) / self._settings.units_per_mm if self._settings.counts_per_mm or drive else 0
+        speed_mm_s = moved_mm * 1e6 / max(diff(clock, clock_before), 1)
+        way_mm = moved_mm + (self.inputs.way_mm if self.inputs else 0)
+        sensing = [gate.number for gate in self._gates if gate.confirm_ms and sensors >> gate.number - 1 & 1]
+        self.inputs = Inputs(self._now_s(), bool(beam), bool(drive), sensing, way_mm, speed_mm_s)
 
     def _on_trigger(self, boot: _Boot, number: int, clock: int) -> list[News]:
         key = (boot.number, number)

@@ -11,6 +11,15 @@ from sortline_hardware.controllers.settings import GateSettings, TrackingSetting
 _SLIP = 0.01  # of the way from the switch, by which a part may be elsewhere than counted
 
 
+def reach_mm(settings: TrackingSettings, gate: GateSettings) -> float:
+    """How far to each side of its middle a gate may touch what the controller takes to be there."""
+    active_s, window_s = gate.active_ms / 1000, SPEED_WINDOW_US / 1e6
+    # The speed that the controller goes by is up to two windows old, and up to one count short.
+    gain_mm = settings.acceleration_mm_s2 * active_s * (active_s / 2 + 2 * window_s)
+    short_mm = math.ceil(active_s / window_s) / settings.units_per_mm
+    return gate.width_mm / 2 + _SLIP * (gate.distance_mm or 0) + gain_mm + short_mm
+
+
 def setup_lines(settings: TrackingSettings, gates: Sequence[GateSettings]) -> tuple[int, list[tuple[str | int, ...]]]:
     """An id that changes with the settings, and the lines that carry them."""
 
@@ -24,11 +33,7 @@ def setup_lines(settings: TrackingSettings, gates: Sequence[GateSettings]) -> tu
     for gate in gates:
         assert gate.distance_mm
         times = [micro(ms) for ms in (gate.actuator_ms, gate.pulse_ms, gate.retract_ms, gate.confirm_ms)]
-        active_s, window_s = sum(times[:3]) / 1e6, SPEED_WINDOW_US / 1e6
-        # The speed that the controller goes by is up to two windows old, and up to one count short.
-        gain_mm = settings.acceleration_mm_s2 * active_s * (active_s / 2 + 2 * window_s)
-        reach = way(gate.width_mm / 2 + _SLIP * gate.distance_mm + gain_mm) + math.ceil(active_s / window_s)
-        rows.append((gate.number, way(gate.distance_mm), reach, *times))
+        rows.append((gate.number, way(gate.distance_mm), way(reach_mm(settings, gate)), *times))
     belt = (
         len(gates),
         int(bool(settings.counts_per_mm)),

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sortline_hardware.cameras import MissedPictureError, Shot
+from sortline_hardware.cameras import Shot
 from sortline_hardware.pictures import Picture
 from sortline_hardware.simulator.feed import Feed
 from sortline_hardware.simulator.render import render
@@ -31,10 +31,12 @@ class SimulatedCamera:
         self._render(self._next)
 
     def grab(self, shot: Shot) -> Picture:
-        if not shot.number:
-            raise MissedPictureError("the trigger has no number")
-        self._next, shot.taken_by_s = shot.number + 1, shot.at_s
-        return self._render(shot.number)
+        number = shot.number or self._next  # a software trigger sees the part that comes next
+        self._next, shot.taken_by_s = number + bool(shot.number), shot.at_s
+        return self._render(number)
+
+    def look(self) -> Picture:
+        return self._render(self._next)
 
     def _render_now(self, number: int) -> Picture:
         return render(self._feed.tiles(number), np.random.default_rng([self._feed.seed, number, 2]))

@@ -7,6 +7,7 @@ from sortline_hardware.pictures import Picture
 from sortline_service.records import Outcome, Reason, Record
 
 _MOST_HELD_BYTES, _MOST_CHOSEN_BYTES = 128 * 2**20, 48 * 2**20
+_ROUTINE = (Reason.STOPPED, Reason.DRY_RUN, Reason.SOFTWARE_TRIGGER)
 
 
 class Chosen(NamedTuple):
@@ -46,7 +47,7 @@ class Album:
         if picture is None or (self._chosen and self._chosen_bytes + picture.nbytes > _MOST_CHOSEN_BYTES):
             self.dropped += 1
             return
-        routine = record.outcome is Outcome.SORTED or record.reason in (Reason.STOPPED, Reason.DRY_RUN)
+        routine = record.outcome is Outcome.SORTED or record.reason in _ROUTINE
         self._chosen.append(Chosen(record.id, routine, picture))
         self._chosen_bytes += picture.nbytes
 

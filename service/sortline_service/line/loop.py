@@ -8,37 +8,38 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from sortline_hardware.cameras import Camera
 from sortline_hardware.cameras.station import Station
-from sortline_hardware.controllers import Controller, Report, Trigger
+from sortline_hardware.controllers import Controller, Report, TestFired, Trigger
 from sortline_hardware.keeper import Keeper
 from sortline_hardware.pictures import Picture
 from sortline_service.journal import JournalWriter
-from sortline_service.line.messages import ModelStatus, Order, Setup, Snapshot
-from sortline_service.line.outbox import Outbox
+from sortline_service.line.loading import Loaded
+from sortline_service.line.messages import Order, Setup, Snapshot
+from sortline_service.line.orders import Orders
+from sortline_service.line.outbox import Outbox, Shown
+from sortline_service.line.riders import Riders
 from sortline_service.line.sorter import Sorter, Surroundings
-from sortline_service.line.states import Event
-from sortline_service.recipe import Recipe
+from sortline_service.line.states import State
 from sortline_service.records import Reason, Record
-from sortline_service.vision import Detector
+from sortline_service.vision import Detection
 from sortline_service.vision.detector import size_of
+from sortline_service.words import RefusedError
 
 log = logging.getLogger(__name__)
 
 _SNAPSHOT_EVERY_S = 0.2
 _MOST_EVENTS, _MOST_PICTURES = 1024, 32
 _OPEN_S = 30
-_PARTING_S = 0.8  # for a tracking controller to say what became of the parts in flight
 
 
 class Line:
-    def __init__(
-        self, setup: Setup, devices: tuple[Controller, Camera], detector: Detector, recipe: Recipe, outbox: Outbox
-    ):
+    def __init__(self, setup: Setup, devices: tuple[Controller, Camera], loaded: Loaded, outbox: Outbox):
         self._controller, camera = devices
-        self._detector, self._recipe, self._outbox = detector, recipe, outbox
+        self._loaded, self._outbox = loaded, outbox
         self._events: queue.Queue[Callable[[], None]] = queue.Queue(_MOST_EVENTS)
         self._pictures: deque[Picture] = deque()  # that wait for the detector
         self._ids = itertools.count(setup.first_id)
@@ -52,15 +53,13 @@ class Line:
             time.time,
             lambda: self._read_id > self._added_id,
         )
-        self._sorter = Sorter(setup.config, recipe, setup.earlier, around)
+        self._sorter = Sorter(setup.config, loaded.recipe, setup.earlier, around)
+        self._orders = Orders(setup.config, self._sorter, self._controller, self._report_now)
+        self._riders = Riders(setup.config)
         self._link = Keeper(self._controller, self._read_news, lambda: self._events.put(self._sorter.on_link_lost))
         self._station = Station(camera, self._deliver)
         self._unpictured: dict[int, Record] = {}
-        runtime = detector.runtime
-        self._model = ModelStatus(detector.name, detector.manifest.types, runtime.device, runtime.description)
-        self._last_order = 0
         self._snapshot_s = self._detecting_s = 0.0
-        self._exit_s = math.inf
 
     def connect(self) -> list[str]:
         """Opens the devices, and names each one that failed."""
@@ -72,15 +71,19 @@ class Line:
 
     def order(self, order: Order) -> None:
         """May be called from any thread."""
-        self._events.put(partial(self._on_order, order))
+        self._events.put(partial(self._orders.follow, order))
+
+    def change_recipe(self, order: Order, loaded: Loaded | RefusedError) -> None:
+        """May be called from any thread. It takes effect between two decisions."""
+        self._events.put(partial(self._on_recipe, order, loaded))
 
     def run(self) -> None:
-        while time.perf_counter() < self._exit_s:
+        while time.perf_counter() < self._orders.exit_s:
             due_s = self._sorter.send_due()
             if time.perf_counter() >= self._snapshot_s:
                 self._sorter.beat()
                 self._report()
-            if self._exit_s < math.inf and self._sorter.is_idle and self._events.empty():
+            if self._orders.exit_s < math.inf and self._sorter.is_idle and self._events.empty():
                 break
             with suppress(queue.Empty):
                 self._events.get(timeout=max(min(due_s, self._snapshot_s) - time.perf_counter(), 0))()
@@ -99,16 +102,26 @@ class Line:
         """On the controller's thread, so that the camera never waits for the loop."""
         for news in self._controller.read():
             if isinstance(news, Trigger):
-                part_id = self._read_id = next(self._ids)
-                self._events.put(partial(self._on_trigger, part_id, news))
-                # Also while stopped, so that the camera's frames and the triggers stay in step.
-                if not news.bygone and not self._station.request(part_id, news):
-                    reason = Reason.OVERLOAD if self._station.keeper.is_open else Reason.NO_PICTURE
-                    self._events.put(partial(self._on_no_picture, part_id, reason))
+                self._number(news)
             elif isinstance(news, Report):
                 self._events.put(partial(self._sorter.on_report, news))
+            elif isinstance(news, TestFired):
+                self._events.put(partial(self._orders.on_test_fired, news))
             else:
                 self._events.put(self._sorter.on_restart)
+        while self._orders.software_triggers:
+            if not (order := self._orders.software_triggers.popleft()).is_overdue:
+                part_id = self._number(Trigger(time.perf_counter(), by_software=True))
+                self._events.put(partial(self._orders.answer, order, part_id))
+
+    def _number(self, trigger: Trigger) -> int:
+        part_id = self._read_id = next(self._ids)
+        self._events.put(partial(self._on_trigger, part_id, trigger))
+        # Also while stopped, so that the camera's frames and the triggers stay in step.
+        if not trigger.bygone and not self._station.request(part_id, trigger):
+            reason = Reason.OVERLOAD if self._station.keeper.is_open else Reason.NO_PICTURE
+            self._events.put(partial(self._on_no_picture, part_id, reason))
+        return part_id
 
     def _deliver(self, part_id: int, picture: Picture | None, taken_by_s: float) -> None:
         if picture is not None and len(self._pictures) < _MOST_PICTURES:
@@ -122,6 +135,8 @@ class Line:
         record, self._added_id = self._sorter.on_trigger(part_id, trigger), part_id
         if not trigger.bygone:
             self._unpictured[part_id] = record
+        if not (trigger.bygone or trigger.by_software):
+            self._riders.add(record, trigger.at_s, self._controller.inputs)
 
     def _on_no_picture(self, part_id: int, reason: Reason) -> None:
         del self._unpictured[part_id]
@@ -134,37 +149,59 @@ class Line:
         else:
             self._sorter.give_up(part_id, Reason.OVERLOAD)
             self._detecting_s *= 0.9  # or one slow run would turn all away
+            if record.reason is Reason.STOPPED and not self._pictures:
+                self._on_look(picture, record)
         self._outbox.offer(record, picture)
 
     def _inspect(self, record: Record, picture: Picture, taken_by_s: float) -> None:
         started_s = time.perf_counter()
         try:
-            found = self._detector.inspect(picture)
+            found = self._loaded.detector.inspect(picture)
         except Exception:
             log.exception("part %d: the detector failed", record.id)
             self._sorter.give_up(record.id, Reason.DETECTOR_FAILED)
             return
         self._detecting_s = time.perf_counter() - started_s
         self._sorter.on_detections(record.id, found, size_of(picture), taken_by_s)
-        self._outbox.show(record, picture)
+        self._show(record, found, picture)
 
-    def _on_order(self, order: Order) -> None:
-        if order.action == "exit":
-            self._exit_s = min(self._exit_s, time.perf_counter() + _PARTING_S)
-        self._sorter.on_event(Event(order.action) if self._exit_s == math.inf else Event.STOP)
-        self._last_order, self._snapshot_s = order.number, 0
+    def _on_look(self, picture: Picture, record: Record | None = None) -> None:
+        """For a picture that decides nothing."""
+        found: list[Detection] = []
+        if self._orders.is_watched and self._sorter.state is State.STOPPED:
+            with suppress(Exception):  # a part's picture would say why
+                found = self._loaded.detector.detect(picture)
+        self._show(record, found, picture)
+
+    def _show(self, record: Record | None, found: list[Detection], picture: Picture) -> None:
+        side = max(self._loaded.detector.manifest.input_size) if self._orders.is_watched else None
+        self._outbox.show(Shown(record and replace(record), found, picture, side))
+
+    def _on_recipe(self, order: Order, loaded: Loaded | RefusedError) -> None:
+        if isinstance(loaded, Loaded):
+            self._loaded, self._sorter.recipe = loaded, loaded.recipe
+        self._orders.answer(order, None if isinstance(loaded, Loaded) else loaded)
+
+    def _report_now(self) -> None:
+        self._snapshot_s = 0
 
     def _report(self) -> None:
         self._snapshot_s = time.perf_counter() + _SNAPSHOT_EVERY_S
+        if self._orders.is_watched and self._sorter.state is State.STOPPED:
+            self._station.look(lambda picture: self._events.put(partial(self._on_look, picture)))
         devices = {"controller": self._link.health(), "camera": self._station.health()}
-        belt = self._controller.belt if devices["controller"].ok else "unknown"
+        belt, inputs = (
+            (self._controller.belt, self._controller.inputs) if devices["controller"].ok else ("unknown", None)
+        )
         snapshot = Snapshot(
             state=self._sorter.state,
-            last_order=self._last_order,
-            model=self._model,
-            recipe=self._recipe,
+            answers=dict(self._orders.answers),
+            model=self._loaded.status,
+            recipe=self._loaded.recipe,
             devices=devices,
             belt=belt,
+            belt_view=self._riders.view(time.perf_counter(), inputs),
+            inputs=inputs,
             troubles=self._sorter.troubles.present(devices, belt),
             skipped_pictures=self._outbox.skipped_pictures,
             dropped_pictures=self._outbox.dropped_pictures,

@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 
@@ -12,12 +12,21 @@ from sortline_hardware.pictures import Picture
 from sortline_service.line.album import Album
 from sortline_service.line.messages import KeptPicture, LivePicture, Snapshot
 from sortline_service.records import Record
+from sortline_service.vision import Detection
 from sortline_service.vision.detector import size_of
+from sortline_service.vision.meters import measure
 from sortline_service.vision.preparation import shrink
 
 _PICTURE_EVERY_S = 0.2
 _SHOWN_PX = 960
 _SHOWN_QUALITY, _KEPT_QUALITY = 85, 95
+
+
+class Shown(NamedTuple):
+    record: Record | None
+    detections: Sequence[Detection]
+    picture: Picture
+    input_side: int | None  # the model's, if the picture is to be measured
 
 
 class Outbox:
@@ -27,7 +36,7 @@ class Outbox:
         self.skipped_pictures = 0
         self._send, self._album = send, album
         self._snapshot: Snapshot | None = None
-        self._picture: tuple[Record, Picture] | None = None
+        self._picture: Shown | None = None
         self._next_picture_s = 0.0
         self._closing = False
         self._news = threading.Condition()
@@ -43,10 +52,13 @@ class Outbox:
             self._snapshot = snapshot
             self._news.notify()
 
-    def show(self, record: Record, picture: Picture) -> None:
+    def show(self, shown: Shown) -> None:
         with self._news:
-            self.skipped_pictures += self._picture is not None
-            self._picture = (replace(record), picture)
+            if self._picture and self._picture.record:
+                if not shown.record:
+                    return
+                self.skipped_pictures += 1
+            self._picture = shown
             self._wake()
 
     def offer(self, record: Record, picture: Picture) -> None:
@@ -89,16 +101,17 @@ class Outbox:
                 if snapshot:
                     self._send(snapshot)
                 if shown:
-                    self._send(_live(*shown))
+                    self._send(_live(shown))
                 if chosen:
                     self._send(KeptPicture(chosen.part, chosen.routine, _jpeg(chosen.picture, _KEPT_QUALITY)))
 
 
-def _live(record: Record, picture: Picture) -> LivePicture:
-    size = size_of(picture)
+def _live(shown: Shown) -> LivePicture:
+    picture, size = shown.picture, size_of(shown.picture)
+    meters = measure(picture, shown.input_side) if shown.input_side else None
     if max(size) > _SHOWN_PX:
         picture = shrink(picture, _SHOWN_PX, _SHOWN_PX, 1 if picture.ndim == 2 else 3)
-    return LivePicture(record, size, _jpeg(picture, _SHOWN_QUALITY))
+    return LivePicture(shown.record, shown.detections, size, _jpeg(picture, _SHOWN_QUALITY), meters)
 
 
 def _jpeg(picture: Picture, quality: int) -> bytes:

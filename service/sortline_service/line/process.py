@@ -3,44 +3,49 @@
 import gc
 import logging
 import queue
-import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 
 from sortline_hardware.controllers.choice import make_controller
 from sortline_hardware.errors import InputError
+from sortline_service.config import Config
 from sortline_service.journal import writer_lock
+from sortline_service.line import LOG_FORMAT
 from sortline_service.line.album import Album
+from sortline_service.line.loading import Loaded, load
 from sortline_service.line.loop import Line
 from sortline_service.line.messages import Failure, Order, Setup
 from sortline_service.line.outbox import Outbox
-from sortline_service.recipe import Recipe
-from sortline_service.vision import Detector
-
-LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
+from sortline_service.words import RefusedError
 
 
-def run(setup: Setup, daemon: Connection) -> None:
-    # Ctrl-C and a service manager signal every process. This one waits for the daemon's order.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+def run(daemon: Connection, config: Config, source: str) -> None:
+    """It loads the model while the daemon is still making its `Setup`."""
     _log_without_waiting()
     logging.getLogger("sortline_hardware").setLevel(logging.INFO)
-    sys.setswitchinterval(0.0005)  # a trigger should not wait 5 ms for the GIL
-    try:
-        with writer_lock(setup.journal), closing(_build(setup, daemon)) as line:
-            gc.freeze()  # a full collection of the libraries' objects would take tens of milliseconds
-            problems = line.connect()
-            if problems and setup.needs_devices:
-                raise InputError(f"{setup.source}: {'; '.join(problems)}")
-            threading.Thread(target=_listen, args=(daemon, line), name="orders", daemon=True).start()
-            line.run()
-    except InputError as error:
-        with suppress(OSError):
-            daemon.send(Failure(str(error)))
+    with ThreadPoolExecutor(1, "loader") as loader:
+        loading = loader.submit(load, config, source)
+        try:
+            setup: Setup = daemon.recv()
+        except (EOFError, OSError):
+            return
+        try:
+            with writer_lock(setup.journal), closing(_build(setup, loading.result(), daemon)) as line:
+                sys.setswitchinterval(0.0005)  # a trigger should not wait 5 ms for the GIL
+                gc.freeze()  # a full collection of the libraries' objects would take tens of milliseconds
+                problems = line.connect()
+                if problems and setup.needs_devices:
+                    raise InputError(f"{source}: {'; '.join(problems)}")
+                threading.Thread(target=_listen, args=(daemon, line, loader), name="orders", daemon=True).start()
+                del loading  # or it would keep the first model for good
+                line.run()
+        except InputError as error:
+            with suppress(OSError):
+                daemon.send(Failure(str(error)))
 
 
 def _log_without_waiting() -> None:
@@ -51,20 +56,24 @@ def _log_without_waiting() -> None:
     QueueListener(records, logging.StreamHandler()).start()
 
 
-def _build(setup: Setup, daemon: Connection) -> Line:
+def _build(setup: Setup, loaded: Loaded, daemon: Connection) -> Line:
     config = setup.config
-    detector = Detector.load(config.model.path, config.model.device)
-    try:
-        recipe = Recipe.of(config, detector.name, detector.manifest)
-    except ValueError as error:
-        raise InputError(f"{setup.source}: {error}") from error
     controller = make_controller(config.controller, config.gates, (one.key for one in setup.earlier if one.key))
-    outbox = Outbox(daemon.send, Album(config.storage.sample_every))
-    return Line(setup, (controller, setup.make_camera()), detector, recipe, outbox)
+    camera = (setup.simulated_camera or config.camera.build)()
+    return Line(setup, (controller, camera), loaded, Outbox(daemon.send, Album(config.storage.sample_every)))
 
 
-def _listen(daemon: Connection, line: Line) -> None:
+def _listen(daemon: Connection, line: Line, loader: ThreadPoolExecutor) -> None:
+    def change_recipe(order: Order, config: Config) -> None:
+        try:
+            line.change_recipe(order, load(config, "recipe"))
+        except Exception as error:  # whatever it is, the old recipe goes on
+            line.change_recipe(order, RefusedError("bad_model", error))
+
     with suppress(EOFError, OSError):
-        while True:
-            line.order(daemon.recv())
+        while order := daemon.recv():
+            if order.config:
+                loader.submit(change_recipe, order, order.config)
+            else:
+                line.order(order)
     line.order(Order("exit"))

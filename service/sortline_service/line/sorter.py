@@ -38,8 +38,8 @@ class Surroundings:
 class Sorter:
     def __init__(self, config: Config, recipe: Recipe, earlier: Iterable[Record], around: Surroundings):
         self.state = State.STOPPED
-        self.troubles = Troubles(recipe.manifest.picture_size)
-        self._recipe, self._digest, self._around = recipe, recipe.digest(), around
+        self.troubles = Troubles()
+        self.recipe, self._around = recipe, around  # a part is decided by the recipe of the moment, as a whole
         self._tracker = Tracker(config.gates, config.controller.deadline_ms / 1000)
         self._fates = Fates(earlier)
         self._too_slow_ms = math.inf  # for a tracking controller's gates, as far as its reports have shown
@@ -63,7 +63,7 @@ class Sorter:
     def on_trigger(self, part_id: int, trigger: Trigger) -> Record:
         wall_s = self._around.wall_s() - (self._around.now_s() - trigger.at_s)
         record = self._tracker.add(part_id, trigger, wall_s, running=self.state is not State.STOPPED).record
-        record.recipe = self._digest
+        record.recipe = self.recipe.id
         self._fates.add(record, trigger.at_s)
         self._record(record)
         return record
@@ -82,15 +82,16 @@ class Sorter:
         part = self._tracker.undecided(part_id, picture_s)
         if not part:
             return
-        record, decision = part.record, self._recipe.decide(found, size)
-        record.detections, record.model = list(found), self._recipe.model
+        record, decision = part.record, self.recipe.decide(found, size)
+        record.detections, record.model, record.recipe = list(found), self.recipe.model, self.recipe.id
         part.picture_s, record.picture_ms = picture_s, part.since_trigger_ms(picture_s)
-        self.troubles.odd_size = size if decision.reason is Reason.PICTURE_SHAPE else None
+        is_odd = decision.reason is Reason.PICTURE_SHAPE
+        self.troubles.odd_sizes = [size, self.recipe.manifest.picture_size or size] if is_odd else []
         self._tracker.decide(part, decision, self._around.now_s())
         if record.gate and self.state is State.DRY_RUN:
             part.recheck(Reason.DRY_RUN)
         self.send_due()
-        if record.command_ms is None:  # it waits for its time
+        if record.command_ms is None and not part.trigger.by_software:  # it waits for its time
             self._record(record)
 
     def on_report(self, report: Report) -> None:
@@ -133,6 +134,10 @@ class Sorter:
         record, now_s = part.record, self._around.now_s
         if record.gate and self.state is not State.RUNNING:  # the record before this one has failed
             part.recheck(Reason.NOT_RECORDED)
+        if part.trigger.by_software:
+            self._record(record)
+            self._settle(record)
+            return
         record.command_ms = part.since_trigger_ms(now_s())
         recorded = self._record(record)
         if record.gate and (not recorded or now_s() > part.latest_s):

@@ -23,14 +23,19 @@ class Part:
     trigger: Trigger
     latest_s: float  # after this it gets no pulse
     send_s: float = -math.inf
-    in_turn: bool = True  # its command keeps the order of the triggers, for boards that only count
+    is_delayed: bool = False  # its command waits for the part to reach the gate
     picture_s: float = math.inf  # its picture was taken by then
     gap_s: float = math.inf  # to the nearer of the triggers before and after
     needed_gap_s: float = 0.0
 
     def recheck(self, reason: Reason) -> None:
         self.record.recheck(reason)
-        self.send_s, self.in_turn = -math.inf, not self.trigger.key
+        self.send_s, self.is_delayed = -math.inf, False
+
+    @property
+    def in_turn(self) -> bool:
+        """Its command keeps the order of the triggers, for boards that only count."""
+        return not (self.trigger.key or self.trigger.by_software or self.is_delayed)
 
     def since_trigger_ms(self, now_s: float) -> float:
         return round((now_s - self.trigger.at_s) * 1000, 2)
@@ -48,11 +53,11 @@ class Tracker:
 
     def add(self, part_id: int, trigger: Trigger, wall_s: float, *, running: bool) -> Part:
         record = Record(part_id, wall_s, trigger.number, controller_boot=trigger.boot)
-        part = Part(record, trigger, trigger.at_s + self._deadline_s, in_turn=not trigger.key)
+        part = Part(record, trigger, trigger.at_s + self._deadline_s)
         if self._last:
             part.gap_s = trigger.at_s - self._last.trigger.at_s
             self._last.gap_s = min(self._last.gap_s, part.gap_s)
-        if not running:
+        if not (running or trigger.by_software):
             part.recheck(Reason.STOPPED)
         elif trigger.bygone:
             part.recheck(Reason.LINK_LOST)
@@ -73,6 +78,8 @@ class Tracker:
             record.type, record.score = decision.best.type, decision.best.score
         if not gate:
             part.recheck(decision.reason)
+        elif part.trigger.by_software:
+            part.recheck(Reason.SOFTWARE_TRIGGER)
         elif now_s > part.latest_s or (gate.delay_ms and not part.trigger.on_time):
             part.recheck(Reason.TOO_LATE)
         else:
@@ -82,7 +89,7 @@ class Tracker:
                 part.needed_gap_s = gate.spacing_ms / 1000
                 part.send_s = part.trigger.at_s + part.needed_gap_s
             if gate.delay_ms:
-                part.send_s, part.in_turn = part.trigger.at_s + gate.delay_ms / 1000, False
+                part.send_s, part.is_delayed = part.trigger.at_s + gate.delay_ms / 1000, True
                 part.latest_s = part.send_s + _DELAY_TOLERANCE_S
 
     def withdraw(self, part_id: int) -> None:

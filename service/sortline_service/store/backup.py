@@ -8,19 +8,18 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-import tomlkit
 
 from sortline_hardware.cameras.settings import FolderSettings
 from sortline_hardware.errors import InputError
 from sortline_hardware.pictures import list_pictures
 from sortline_service.config import Config
+from sortline_service.config_file import edited
 from sortline_service.store.database import FILE, copy_database, is_sound
+from sortline_service.store.models import Models
 from sortline_service.store.pictures import Pictures
 from sortline_service.vision.model_file import BUNDLED, Model
 
@@ -55,6 +54,10 @@ def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
                 raise InputError(f"{data / FILE}: is damaged, so no backup was written; keep the older ones")
             archive.write(Path(work, FILE), f"data/{FILE}")
             _add(archive, data, data.glob("token.sha256"), "data")
+            _add(archive, data, data.glob("accounts.json"), "data")
+            _add(archive, data, iter(Models(data).paths().values()), "data", zipfile.ZIP_STORED)
+            for name, path in _tls_files(config).items():
+                archive.write(path, f"{name}.pem")
             if pictures:
                 _add(archive, data, Pictures(data).folder.rglob("*.jpg"), "data", zipfile.ZIP_STORED)
             if isinstance(config.camera, FolderSettings):
@@ -91,17 +94,15 @@ def _add(archive: zipfile.ZipFile, root: Path, paths: Iterator[Path], under: str
             archive.write(path, Path(under, path.relative_to(root)), packing)
 
 
+def _tls_files(config: Config) -> dict[str, Path]:
+    return {name: path for name in ("certificate", "key") if (path := getattr(config.server, name))}
+
+
 def _moved_in(config_path: Path, config: Config, model_name: str) -> str:
     """line.toml with its comments, and with paths that lead into the restored folder."""
-    document = tomlkit.parse(config_path.read_text("utf-8-sig"))
-    paths = {"storage": "data", "model": model_name}
+    changes = {"storage": {"path": "data"}, "model": {"path": model_name}}
     if isinstance(config.camera, FolderSettings):
-        paths["camera"] = "frames"
-    for name, path in paths.items():
-        table = document.setdefault(_spelling(document, name), tomlkit.table())
-        table[_spelling(table, "path")] = path
-    return tomlkit.dumps(document)
-
-
-def _spelling(table: MutableMapping[str, Any], key: str) -> str:
-    return next((spelt for spelt in table if spelt.lower() == key), key)
+        changes["camera"] = {"path": "frames"}
+    if files := _tls_files(config):
+        changes["server"] = {name: f"{name}.pem" for name in files}
+    return edited(config_path.read_text("utf-8-sig"), changes)

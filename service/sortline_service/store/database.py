@@ -16,7 +16,7 @@ from sortline_hardware.errors import InputError
 
 FILE = "sortline.db"
 _BUSY_S = 0.15
-_CHECK_S = 1  # a larger database is checked in part, so that the start does not grow with it
+_CHECK_S = 0.25  # a larger database is checked in part, so that the start does not grow with it
 
 
 def open_database(path: Path) -> Engine:

@@ -1,24 +1,29 @@
-"""Answers questions about what is in the database."""
+"""Reads parts, recipes, alarms, changes and gaps."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Engine, Executable, func, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import func, select
 
-from sortline_hardware.errors import InputError
 from sortline_service.alarms import Alarm
-from sortline_service.records import Outcome, Record
-from sortline_service.store.tables import alarms, parts, recipes, runs, tallies
+from sortline_service.records import Record
+from sortline_service.store.reader import Reader, Rows
+from sortline_service.store.tables import alarms, changes, parts, recipes, runs, spells
 
-_RECORD = TypeAdapter(Record)
+_RECORDS = TypeAdapter(list[Record])
 
 
-class Counts(NamedTuple):
-    outcomes: Counter[str]
-    bins: Counter[int]  # by gate; 0 is recheck
+def as_records(rows: Rows) -> list[Record]:
+    names = rows[0]._fields if rows else ()
+    return _RECORDS.validate_python([dict(zip(names, row, strict=True)) for row in rows])
+
+
+class StoredRecipe(NamedTuple):
+    id: str
+    facts: dict[str, Any]
+    name: str | None
+    used_at: float | None
 
 
 class Gap(NamedTuple):
@@ -30,35 +35,33 @@ class Gap(NamedTuple):
     until_s: float
 
 
-class History:
-    def __init__(self, engine: Engine):
-        self._engine = engine
-
-    def counts(self) -> Counts:
-        counts = Counts(Counter(), Counter())
-        for row in self._rows(select(tallies)):
-            counts.outcomes[row["outcome"]] += row["count"]
-            if row["outcome"] in (Outcome.SORTED, Outcome.RECHECK):
-                counts.bins[row["gate"]] += row["count"]
-        return counts
-
-    def newest(self, limit: int, before: int | None = None) -> list[Record]:
-        query = select(parts).order_by(parts.c.id.desc()).limit(limit)
-        return self._records(query if before is None else query.where(parts.c.id < before))
+class History(Reader):
+    def newest(self, limit: int) -> list[Record]:
+        return as_records(self._newest(parts, limit, None))
 
     def these(self, ids: Sequence[int]) -> list[Record]:
-        return self._records(select(parts).where(parts.c.id.in_(ids)).order_by(parts.c.id))
+        return as_records(self._rows(select(parts).where(parts.c.id.in_(ids)).order_by(parts.c.id)))
 
-    def recipe(self, digest: str) -> dict[str, Any] | None:
-        return next((row["facts"] for row in self._rows(select(recipes).where(recipes.c.id == digest))), None)
+    def recipe(self, recipe: str) -> StoredRecipe | None:
+        return next((StoredRecipe(*row) for row in self._rows(select(recipes).where(recipes.c.id == recipe))), None)
+
+    def named_recipes(self) -> list[StoredRecipe]:
+        """The last used first."""
+        query = select(recipes).where(recipes.c.name.is_not(None))
+        return [StoredRecipe(*row) for row in self._rows(query.order_by(recipes.c.used_at.desc(), recipes.c.name))]
 
     def alarms(self, limit: int, before: int | None = None) -> list[Alarm]:
-        query = select(alarms).order_by(alarms.c.id.desc()).limit(limit)
-        return [Alarm(**row) for row in self._rows(query if before is None else query.where(alarms.c.id < before))]
+        return [Alarm(*row) for row in self._newest(alarms, limit, before)]
 
     def latest_alarms(self) -> list[Alarm]:
         latest = select(func.max(alarms.c.id)).group_by(alarms.c.code)
-        return [Alarm(**row) for row in self._rows(select(alarms).where(alarms.c.id.in_(latest)))]
+        return [Alarm(*row) for row in self._rows(select(alarms).where(alarms.c.id.in_(latest)))]
+
+    def changes(self, limit: int, before: int | None = None) -> Rows:
+        return self._newest(changes, limit, before)
+
+    def last_spell_id(self) -> int:
+        return self._rows(select(func.max(spells.c.id)))[0][0] or 0
 
     def gaps(self, limit: int) -> list[Gap]:
         """The newest first."""
@@ -70,14 +73,4 @@ class History:
             .select_from(runs.join(following, following.c.id == runs.c.id + 1))
             .where(~runs.c.complete)
         )
-        return [Gap(**row) for row in self._rows(query.order_by(runs.c.id.desc()).limit(limit))]
-
-    def _records(self, query: Executable) -> list[Record]:
-        return [_RECORD.validate_python(row) for row in self._rows(query)]
-
-    def _rows(self, query: Executable) -> list[dict[str, Any]]:
-        try:
-            with self._engine.connect() as db:
-                return [dict(row) for row in db.execute(query).mappings()]
-        except DBAPIError as error:
-            raise InputError(f"{self._engine.url.database}: cannot read the records: {error.orig}") from error
+        return [Gap(*row) for row in self._rows(query.order_by(runs.c.id.desc()).limit(limit))]

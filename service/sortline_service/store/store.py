@@ -2,12 +2,14 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Table, func, select, text, update
+from sqlalchemy import Engine, Table, func, select, text, update
 from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.event import listen
@@ -16,24 +18,30 @@ from sqlalchemy.sql import ColumnElement
 
 from sortline_hardware.errors import InputError
 from sortline_service.alarms import Alarm
+from sortline_service.downtime import Spell
 from sortline_service.journal import JournalReader, writer_lock
 from sortline_service.recipe import Recipe
 from sortline_service.records import Outcome, Reason, Record
 from sortline_service.store.database import FILE, is_damage, is_sound, open_database, set_aside
 from sortline_service.store.history import History
 from sortline_service.store.ids import IdMark
-from sortline_service.store.tables import alarms, parts, recipes, runs
+from sortline_service.store.news import News
+from sortline_service.store.search import Search
+from sortline_service.store.sums import Sums
+from sortline_service.store.tables import alarms, changes, lots, parts, recipes, runs, spells
+from sortline_service.words import RefusedError
 
 # A power cut may take the newest journal entries with it. This many ids are then skipped, far more
 # than a line uses between two syncs, so that none is used again.
 SKIPPED_IDS = 10_000
 LOCK = "daemon.lock"
 _ALIVE_EVERY_S = 0.7
+_MOST_UNSAVED_CHANGES = 10_000
 
 
 def _upsert(table: Table, where: ColumnElement[bool] | None = None) -> Insert:
-    changes = {column.name: column for column in insert(table).excluded if column.name != "id"}
-    return insert(table).on_conflict_do_update(index_elements=[table.c.id], set_=changes, where=where)
+    values = {column.name: column for column in insert(table).excluded if column.name != "id"}
+    return insert(table).on_conflict_do_update(index_elements=[table.c.id], set_=values, where=where)
 
 
 _NEW = insert(parts).excluded
@@ -66,7 +74,9 @@ class Store:
             raise InputError(f"{folder}: cannot use the data folder: {error.strerror}") from error
         self._engine = open_database(folder / FILE)
         listen(self._engine, "handle_error", self._note_damage)
-        self._history = History(self._engine)
+        self.news = News()
+        self._unsaved_changes: deque[dict[str, Any]] = deque(maxlen=_MOST_UNSAVED_CHANGES)
+        self._unsaved_spells: dict[int, Spell] = {}
         self._reader, self._ids = JournalReader(self.journal), IdMark(folder)
         self._writing = threading.Lock()
         self._run: int | None = None
@@ -85,10 +95,19 @@ class Store:
             (self.folder / f"notice.{notice}").unlink(missing_ok=True)
 
     def history(self) -> History:
-        """Whoever has seen a command finds its row here, unless the database is stuck."""
+        return History(self._current())
+
+    def search(self) -> Search:
+        return Search(self._current())
+
+    def sums(self) -> Sums:
+        return Sums(self._current())
+
+    def _current(self) -> Engine:
+        """Whoever has seen a command finds its row, unless the database is stuck."""
         if not self.problem:
             self.sync()
-        return self._history
+        return self._engine
 
     def begin_run(self) -> int:
         """Settles what an earlier line process left behind, and gives the first id for the next."""
@@ -122,22 +141,46 @@ class Store:
                 db.execute(update(parts).where(in_flight).values(outcome=Outcome.LOST, reason=Reason.CRASH))
                 db.execute(update(runs).where(runs.c.id == self._run).values(complete=True))
 
-    def sync(self) -> None:
+    def sync(self, *, now: bool = False) -> None:
         """A failure shows in `problem`, and the entries stay in the journal for the next try."""
         with suppress(InputError), self._write():
             self._reader.drain(self._store)
             # This dates a power cut, and finds a stuck database before a part does.
-            if self.problem or time.monotonic() - self._alive_s > _ALIVE_EVERY_S:
-                with self._engine.begin() as db:
-                    db.execute(update(runs).where(runs.c.id == self._run).values(alive_at=time.time()))
-                self._alive_s = time.monotonic()
+            if now or self.problem or self._unsaved_changes or time.monotonic() - self._alive_s > _ALIVE_EVERY_S:
+                self._save_the_rest()
         if self.problem:
             with suppress(OSError):
                 self._reader.make_durable()
 
+    def log_change(self, who: str, address: str, action: str, facts: dict[str, Any]) -> None:
+        """It waits in memory while the database is stuck, since a Stop must work even then."""
+        self._unsaved_changes.append(
+            {"at": time.time(), "who": who, "address": address, "action": action, "facts": facts}
+        )
+        self._current()
+
+    def note_spell(self, spell: Spell) -> None:
+        with self._writing:
+            self._unsaved_spells[spell.id] = spell
+
+    def change_lot(self, name: str | None) -> None:
+        """Ends the open lot after the last trigger, and begins another if it is named."""
+        with self._write():
+            self._reader.drain(self._store)
+            with self._engine.begin() as db:
+                now_s, last = time.time(), db.scalar(select(func.max(parts.c.id))) or 0
+                db.execute(update(lots).where(lots.c.ended_at.is_(None)).values(ended_at=now_s, last_part=last))
+                if name:
+                    db.execute(insert(lots).values(name=name, started_at=now_s, first_part=last + 1))
+
     def save_recipe(self, recipe: Recipe) -> None:
         with self._write(), self._engine.begin() as db:
-            db.execute(_upsert(recipes), {"id": recipe.digest(), "facts": recipe.facts()})
+            db.execute(insert(recipes).values(id=recipe.id, facts=recipe.facts()).on_conflict_do_nothing())
+
+    def label_recipe(self, recipe: str, **label: str | float | None) -> None:
+        """Sets its `name` or `used_at`."""
+        with self._write(), self._engine.begin() as db:
+            db.execute(update(recipes).where(recipes.c.id == recipe).values(label))
 
     def save_alarms(self, changed: Collection[Alarm]) -> None:
         with self._write(), self._engine.begin() as db:
@@ -152,15 +195,28 @@ class Store:
                 yield
             except (DBAPIError, OSError) as error:
                 self.problem = str(getattr(error, "orig", error))
-                raise InputError(f"{self.folder}: cannot write the records: {self.problem}") from error
+                raise RefusedError("records", f"{self.folder}: {self.problem}") from error
             self.problem = None
 
     def _note_damage(self, context: ExceptionContext) -> None:
         if is_damage(context.original_exception):
             self._damage_mark.touch()
 
+    def _save_the_rest(self) -> None:
+        logged = list(self._unsaved_changes)
+        with self._engine.begin() as db:
+            db.execute(update(runs).where(runs.c.id == self._run).values(alive_at=time.time()))
+            if logged:
+                db.execute(insert(changes), logged)
+            if self._unsaved_spells:
+                db.execute(_upsert(spells), [vars(spell) for spell in self._unsaved_spells.values()])
+        for _ in logged:
+            self._unsaved_changes.popleft()
+        self._unsaved_spells, self._alive_s = {}, time.monotonic()
+
     def _store(self, records: list[Record]) -> None:
-        latest = {record.id: vars(record) for record in records}
+        latest = {record.id: record for record in records}
         self._ids.cover(max(latest))
         with self._engine.begin() as db:
-            db.execute(_PARTS, list(latest.values()))
+            db.execute(_PARTS, [vars(record) for record in latest.values()])
+        self.news.add(latest.values())

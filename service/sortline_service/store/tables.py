@@ -27,15 +27,76 @@ parts = Table(
     Column("command_ms", Float),
     Column("reported_ms", Float),
     Index("parts_in_flight", "id", sqlite_where=text("outcome = 'in_flight'")),
+    Index("parts_by_kind", "outcome", "reason", "type"),
 )
 
-# Kept equal to a count of `parts` by SQL triggers, so that the status costs the same at any size.
+
+def _kind() -> list[Column[str]]:
+    """In the sums, an empty text stands for null."""
+    return [Column(name, String, primary_key=True) for name in ("outcome", "reason", "type")]
+
+
+# SQL triggers keep these five equal to counts of `parts`, so that status, search and reports cost the same at any size.
 tallies = Table(
     "tallies",
     metadata,
     Column("outcome", String, primary_key=True),
     Column("gate", Integer, primary_key=True),
     Column("count", Integer, nullable=False),
+)
+kinds = Table("kinds", metadata, *_kind(), sqlite_with_rowid=False)
+quarters = Table(
+    "quarters",
+    metadata,
+    Column("quarter", Integer, primary_key=True),  # of an hour, since 1970
+    *_kind(),
+    Column("count", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+lot_tallies = Table(
+    "lot_tallies",
+    metadata,
+    Column("lot", Integer, primary_key=True),
+    *_kind(),
+    Column("gate", Integer, primary_key=True),
+    Column("count", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+minutes = Table(
+    "minutes",
+    metadata,
+    Column("minute", Integer, primary_key=True),
+    *(Column(name, Integer, nullable=False) for name in ("first_part", "last_part", "triggers", "recheck")),
+)
+
+# A lot is a range of part ids. The open one has no end.
+lots = Table(
+    "lots",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", String, nullable=False),
+    Column("started_at", Float, nullable=False),
+    Column("ended_at", Float),
+    Column("first_part", Integer, nullable=False, index=True),
+    Column("last_part", Integer),
+)
+
+spells = Table(
+    "spells",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("condition", String, nullable=False),
+    Column("from_s", Float, nullable=False),
+    Column("until_s", Float, nullable=False, index=True),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Float, nullable=False),
+    *(Column(name, String, nullable=False) for name in ("who", "address", "action")),
+    Column("facts", JSON, nullable=False),
 )
 
 # One row for each start of the line process.
@@ -49,7 +110,14 @@ runs = Table(
     Column("alive_at", Float),
 )
 
-recipes = Table("recipes", metadata, Column("id", String, primary_key=True), Column("facts", JSON, nullable=False))
+recipes = Table(
+    "recipes",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("facts", JSON, nullable=False),
+    Column("name", String),  # only those that can be chosen have one
+    Column("used_at", Float),
+)
 
 alarms = Table(
     "alarms",
@@ -61,4 +129,5 @@ alarms = Table(
     Column("cleared_at", Float),
     Column("acknowledged_at", Float),
     Column("count", Integer, nullable=False),
+    Column("cause", String),
 )

@@ -87,8 +87,8 @@ class Model:
 
     def digest(self) -> str:
         """Short, and different for any two models that could sort differently."""
-        thresholds = self.manifest.thresholds.model_dump_json().encode()
-        return hashlib.sha256(thresholds + self.weights + self.graph_weights).hexdigest()[:8]
+        manifest = self.manifest.model_dump_json(exclude={"lineage", "measured"}).encode()
+        return hashlib.sha256(manifest + self.weights + self.graph + self.graph_weights).hexdigest()[:8]
 
     def write(self, path: Path) -> None:
         partial = path.with_name(path.name + ".partial")

@@ -12,6 +12,8 @@ class OpenVinoRuntime:
     device = "cpu"
 
     def __init__(self, model: Model):
+        if not model.graph.startswith(b"<?xml"):  # OpenVINO would try other formats, some of which name files
+            raise ValueError("its graph is not OpenVINO's XML")
         core = openvino.Core()
         graph = core.read_model(model.graph, model.graph_weights)
         # Without the precision hint, some CPUs would compute in bfloat16 and sort differently.

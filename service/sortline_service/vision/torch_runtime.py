@@ -43,7 +43,7 @@ class TorchRuntime:
                 self._step()
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):  # another model may be sorting meanwhile
             self._step()
         return graph
 

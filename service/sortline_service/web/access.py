@@ -1,19 +1,23 @@
-"""Who may drive the line: whoever holds the engineer's token, or a browser that signed in with it."""
+"""Tells who a caller is, from a token, a password or a sign-in's cookie."""
 
-import hashlib
 import hmac
 import secrets
+import threading
 import time
-from collections import deque
+from collections import OrderedDict, deque
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sortline_hardware.errors import InputError
+from sortline_service.web.accounts import BUILT_IN, Account, Accounts, Role, digest
+from sortline_service.words import RefusedError
 
-_MOST_SIGN_INS = 100
+_MOST_SIGN_INS = 20  # of one account
 _TRIES_A_MINUTE = 20
+_TOKEN, _LINK = (Account(id=name, name=name, role=Role.ENGINEER) for name in BUILT_IN)
 
 
 class _Environment(BaseSettings):
@@ -22,65 +26,83 @@ class _Environment(BaseSettings):
     token: SecretStr = SecretStr("")
 
 
-class TooManyTriesError(Exception):
-    """Too many wrong tokens have come from one address in the last minute."""
-
-
 class Access:
-    """Keeps only hashes. The token is SORTLINE_TOKEN, or else one made at the first start."""
+    """Keeps only hashes. The engineer's token is SORTLINE_TOKEN, or else one made at the first start."""
 
     def __init__(self, folder: Path):
+        self.accounts = Accounts(folder)
         self.new_token: str | None = None  # to be shown once
-        self._path = folder / "token.sha256"
         self._keys: set[str] = set()
-        self._sign_ins: deque[str] = deque(maxlen=_MOST_SIGN_INS)
+        self._sign_ins: OrderedDict[str, Account] = OrderedDict()
         self._failures: deque[tuple[float, str, str]] = deque(maxlen=50 * _TRIES_A_MINUTE)
+        self._lock, self._hashing = threading.Lock(), threading.Semaphore(2)
+        path = folder / "token.sha256"
         if given := _Environment().token.get_secret_value().strip():
-            self._token = _digest(given)
-        elif self._path.exists():
-            self._token = self._path.read_text("ascii", "ignore").strip()
+            self._token = digest(given)
+        elif path.exists():
+            self._token = path.read_text("ascii", "ignore").strip()
         else:
             self.new_token = secrets.token_urlsafe(18)
-            self._token = _digest(self.new_token)
+            self._token = digest(self.new_token)
             try:
-                self._path.write_text(self._token)
+                path.write_text(self._token)
             except OSError as error:
-                raise InputError(f"{self._path}: {error.strerror}") from error
+                raise InputError(f"{path}: {error.strerror}") from error
 
     def one_time_key(self) -> str:
         key = secrets.token_urlsafe(18)
-        self._keys.add(_digest(key))
+        self._keys.add(digest(key))
         return key
 
-    def is_token(self, token: str, caller: str) -> bool:
-        since_s = time.monotonic() - 60
-        # Counted once each, so that a script with an old token locks nobody out.
-        wrong = {tried for at_s, who, tried in list(self._failures) if at_s > since_s and who == caller}
-        if len(wrong) >= _TRIES_A_MINUTE:
-            raise TooManyTriesError
-        digest = _digest(token)
-        right = hmac.compare_digest(digest, self._token)
-        if not right and digest not in wrong:
-            self._failures.append((time.monotonic(), caller, digest))
-        return right
+    def by_token(self, token: str, address: str) -> Account | None:
+        def check() -> Account | None:
+            return _TOKEN if hmac.compare_digest(digest(token), self._token) else self.accounts.with_token(token)
 
-    def sign_in(self, secret: str, caller: str) -> str | None:
-        """A cookie's value, for the token or a one-time key."""
-        if _digest(secret) in self._keys:
-            self._keys.discard(_digest(secret))
-        elif not self.is_token(secret, caller):
-            return None
+        return self._try(token, address, check)
+
+    def by_key_or_token(self, secret: str, address: str) -> Account | None:
+        try:
+            self._keys.remove(digest(secret))
+        except KeyError:
+            return self.by_token(secret, address)
+        return _LINK
+
+    def by_password(self, name: str, password: str, address: str) -> Account | None:
+        # Each takes a core for a fifth of a second, and a crowd of them would take all the server's threads.
+        if not self._hashing.acquire(blocking=False):
+            raise RefusedError("busy")
+        try:
+            return self._try(secrets.token_hex(), address, lambda: self.accounts.with_password(name, password))
+        finally:
+            self._hashing.release()
+
+    def by_cookie(self, cookie: str) -> Account | None:
+        account = self._sign_ins.get(digest(cookie))
+        return account if account and self.is_valid(account) else None
+
+    def is_valid(self, account: Account) -> bool:
+        """A new password makes a new account."""
+        return any(one is account for one in (_TOKEN, _LINK, *self.accounts.all))
+
+    def sign_in(self, account: Account) -> str:
+        """Gives the cookie's value."""
         cookie = secrets.token_urlsafe(32)
-        self._sign_ins.append(_digest(cookie))
+        with self._lock:
+            self._sign_ins[digest(cookie)] = account
+            for oldest in [key for key, one in self._sign_ins.items() if one.name == account.name][:-_MOST_SIGN_INS]:
+                del self._sign_ins[oldest]
         return cookie
 
-    def is_signed_in(self, cookie: str) -> bool:
-        return _digest(cookie) in self._sign_ins
-
     def sign_out(self, cookie: str) -> None:
-        if self.is_signed_in(cookie):
-            self._sign_ins.remove(_digest(cookie))
+        with self._lock:
+            self._sign_ins.pop(digest(cookie), None)
 
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
+    def _try(self, secret: str, address: str, check: Callable[[], Account | None]) -> Account | None:
+        since_s = time.monotonic() - 60
+        # Counted once each, so that a script with an old token locks nobody out.
+        wrong = {tried for at_s, who, tried in list(self._failures) if at_s > since_s and who == address}
+        if len(wrong) >= _TRIES_A_MINUTE:
+            raise RefusedError("too_many_tries")
+        if not (account := check()) and digest(secret) not in wrong:
+            self._failures.append((time.monotonic(), address, digest(secret)))
+        return account

@@ -1,69 +1,62 @@
 """Puts the routes, the page and the API reference together."""
 
+import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from sortline_hardware.errors import InputError
 from sortline_service.line.states import State
-from sortline_service.supervisor import LineUnavailableError
-from sortline_service.web import auth
-from sortline_service.web.access import Access, TooManyTriesError
 from sortline_service.web.guard import Guard
-from sortline_service.web.routes import Plant, line_router, records_router
-from sortline_service.web.schemas import Problem
+from sortline_service.web.plant import Plant
+from sortline_service.web.problems import RESPONSES, handle_problems
+from sortline_service.web.routes import events, line, parts, people, recipes, reports, setup
+from sortline_service.words import Language, RefusedError, catalogue
 
 _PAGE = Path(__file__).with_name("page")
+_ABOUT = """Everything that the operator page does.
+
+A route that needs a role says so first: a viewer reads, an operator also runs the line, and an engineer may do all.
+On loopback, reading needs no credential. Every error is a `Problem`."""
 
 
-def make_app(plant: Plant, access: Access, *, loopback: bool) -> FastAPI:
+def make_app(plant: Plant) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="sortline",
+        description=_ABOUT,
         version=version("sortline"),
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},  # it would send the schema to swagger.io
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
-        responses={422: {"model": Problem}},
+        responses=RESPONSES,
+        generate_unique_id_function=lambda route: route.name,
     )
-    app.state.access, app.state.loopback = access, loopback
-    app.add_middleware(Guard, loopback=loopback)
-    app.include_router(line_router(plant))
-    app.include_router(records_router(plant))
-    app.include_router(auth.router)
+    app.state.plant = plant
+    app.add_middleware(Guard, loopback=plant.on_loopback)
+    handle_problems(app)
+    for subject in (line, events, parts, reports, recipes, setup, people):
+        app.include_router(subject.router)
+    app.include_router(people.open_router)
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text, which no browser runs
     app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(_PAGE / "index.html")
 
-    @app.get("/healthz", tags=["line"], responses={503: {"model": Problem}})
+    @app.get("/words/{language}", tags=["line"])
+    async def words(language: Language) -> dict[str, str]:
+        """The texts of reasons, alarms, problems and the page, under keys such as `reason.unsure`."""
+        return catalogue(language)
+
+    @app.get("/healthz", tags=["line"])
     async def healthz() -> dict[str, str]:
         """200 when the daemon is up and the model is warm."""
         if plant.line.state is State.FAULT:
-            raise HTTPException(503, "The line process is not answering.")
+            raise RefusedError("not_ready")
         return {"status": "ok"}
-
-    @app.exception_handler(LineUnavailableError)
-    async def unavailable(_: Request, error: LineUnavailableError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 409)
-
-    @app.exception_handler(InputError)
-    async def unreadable(_: Request, error: InputError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 503)
-
-    @app.exception_handler(TooManyTriesError)
-    async def too_many(*_: object) -> JSONResponse:
-        return JSONResponse({"detail": "Too many wrong tokens. Wait a minute."}, 429, {"Retry-After": "60"})
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        # FastAPI's own answer repeats the input, which may be a token.
-        causes = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-        return JSONResponse({"detail": "; ".join(causes)}, 422)
 
     return app

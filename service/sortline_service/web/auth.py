@@ -1,62 +1,71 @@
-"""Signing in and out, and the checks that other routes depend on."""
+"""The checks that routes depend on: who is calling, and whether their role is enough."""
 
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from sortline_service.web.access import Access
-from sortline_service.web.schemas import Login, Problem
+from sortline_service.store import Store
+from sortline_service.web.accounts import Account, Role
+from sortline_service.web.plant import ThePlant
+from sortline_service.words import RefusedError
 
-router = APIRouter(prefix="/api/v1/auth", tags=["access"])
-_bearer = HTTPBearer(auto_error=False, description="The engineer's token")
-
-
-def _access(request: Request) -> Access:
-    access: Access = request.app.state.access
-    return access
+_bearer = HTTPBearer(auto_error=False, description="The engineer's token, or an account's")
 
 
-def _cookie_name(request: Request) -> str:
-    return f"sortline_{request.url.port or 80}"  # browsers share cookies among a host's ports
+@dataclass(frozen=True)
+class Caller:
+    account: Account
+    address: str
+    store: Store
+
+    def did(self, action: str, **facts: object) -> None:
+        self.store.log_change(self.account.name, self.address, action, facts)
 
 
-def _caller(request: Request) -> str:
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies among a host's ports."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"sortline_{port if port.isascii() and port.isdigit() else 80}"
+
+
+def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-async def is_engineer(
-    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> bool:
+async def _account(
+    request: Request, plant: ThePlant, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Account | None:
     if bearer:
-        return _access(request).is_token(bearer.credentials, _caller(request))
-    return _access(request).is_signed_in(request.cookies.get(_cookie_name(request), ""))
+        return plant.access.by_token(bearer.credentials, address_of(request))
+    return plant.access.by_cookie(request.cookies.get(cookie_name(request), ""))
 
 
-Engineer = Annotated[bool, Depends(is_engineer)]
+Anyone = Annotated[Account | None, Depends(_account)]
 
 
-async def may_change(engineer: Engineer) -> None:
-    if not engineer:
-        raise HTTPException(401, "Sign in, or send the engineer's token.", {"WWW-Authenticate": "Bearer"})
+def _at_least(role: Role) -> Callable[..., Awaitable[Caller]]:
+    async def check(request: Request, plant: ThePlant, account: Anyone) -> Caller:
+        if not account:
+            raise RefusedError("sign_in")
+        if not account.role.covers(role):
+            raise RefusedError("role", role)
+        return Caller(account, address_of(request), plant.store)
+
+    return check
 
 
-async def may_read(request: Request, engineer: Engineer) -> None:
-    """Anyone on this PC may watch. Where the network can reach the daemon, watching needs the token too."""
-    if not request.app.state.loopback:
-        await may_change(engineer)
+Operator = Annotated[Caller, Depends(_at_least(Role.OPERATOR))]
+Engineer = Annotated[Caller, Depends(_at_least(Role.ENGINEER))]
 
 
-@router.post("/login", status_code=204, responses={401: {"model": Problem}, 429: {"model": Problem}})
-async def login(body: Login, request: Request, response: Response) -> None:
-    """Trades the engineer's token for a cookie, which lasts until the daemon restarts."""
-    cookie = _access(request).sign_in(body.token, _caller(request))
-    if not cookie:
-        raise HTTPException(401, "That is not this line's token.")
-    response.set_cookie(_cookie_name(request), cookie, httponly=True, samesite="strict")
+async def _may_read(plant: ThePlant, account: Anyone) -> None:
+    """Anyone on this PC may watch. Where the network can reach the daemon, watching needs a role too."""
+    if not (account or plant.on_loopback):
+        raise RefusedError("sign_in")
 
 
-@router.post("/logout", status_code=204)
-async def logout(request: Request, response: Response) -> None:
-    _access(request).sign_out(request.cookies.get(_cookie_name(request), ""))
-    response.delete_cookie(_cookie_name(request))
+def guarded_router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/api/v1", tags=[tag], dependencies=[Depends(_may_read)])

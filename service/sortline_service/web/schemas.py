@@ -1,129 +1,105 @@
-"""The API's JSON."""
+"""The JSON and the parameters that several routes share."""
 
+import base64
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Self
+from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from fastapi import Path, Query
+from pydantic import BaseModel, ConfigDict, Field
 
-from sortline_hardware.keeper import Health
-from sortline_service.line.messages import ModelStatus
-from sortline_service.line.states import State
+from sortline_service.line.messages import LivePicture
 from sortline_service.records import Outcome, Reason, Record
+from sortline_service.vision import Detection
+
+LAST_ID = 2**53 - 1  # JavaScript's largest whole number
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Cursor = Annotated[int | None, Query(ge=0, le=LAST_ID, description="The `next` of the page before")]
+Id = Annotated[int, Path(ge=0, le=LAST_ID)]
+
+
+def media(*types: str) -> dict[str, Any]:
+    """For the OpenAPI document, where a body is not JSON."""
+    return {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in types}}
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item] = Field(description="The newest first")
+    next: int | None = Field(description="Pass as `cursor` for older ones; null after the last")
+
+    @classmethod
+    def of(cls, found: Sequence[Any], limit: int) -> Self:
+        """`found` holds one more than the limit, if there is one."""
+        return cls.model_validate({"items": found[:limit], "next": found[limit - 1].id if found[limit:] else None})
 
 
 class Counts(BaseModel):
-    triggers: int = Field(description="The sum of the other four")
-    sorted: int
-    recheck: int
-    lost: int
-    in_flight: int
+    triggers: int = Field(description="The sum of the other four", examples=[1204])
+    sorted: int = Field(examples=[1170])
+    recheck: int = Field(examples=[31])
+    lost: int = Field(examples=[0])
+    in_flight: int = Field(examples=[3])
 
-
-class Bin(BaseModel):
-    gate: int = Field(description="0 is recheck")
-    types: list[str]
-    count: int
-
-
-class Alarm(BaseModel, from_attributes=True):
-    id: int
-    code: str
-    message: str = Field(description="What is wrong, and what to do")
-    raised_at: datetime
-    cleared_at: datetime | None = Field(description="Null while its cause lasts")
-    acknowledged_at: datetime | None
-    count: int = Field(description="How often its cause has come")
-
-
-class Alarms(BaseModel):
-    items: list[Alarm]
-    next: int | None = Field(description="Pass as `cursor` for older alarms; null after the last")
-
-
-class Gap(BaseModel, from_attributes=True):
-    """The daemon did not end in order, so parts between these two may have no row."""
-
-    last_part: int | None
-    next_part: int
-    since: datetime = Field(validation_alias="from_s")
-    until: datetime = Field(validation_alias="until_s")
-
-
-class Recipe(BaseModel):
-    id: str
-    model: str
-    thresholds: dict[str, float]
-    gates: dict[str, int] = Field(description="By type")
-    switch: dict[str, float] | None
-
-
-class Status(BaseModel):
-    state: State
-    simulated: bool
-    signed_in: bool
-    counts: Counts
-    bins: list[Bin]
-    model: ModelStatus
-    devices: dict[str, Health]
-    recipe: str
-    belt: str = Field(description="moving, still, jammed, uncounted or unknown")
-    alarms: list[Alarm] = Field(description="The active ones")
-    missed_alarms: list[Alarm] = Field(description="Those that have cleared, and that nobody has acknowledged")
-    picture: int | None = Field(description="The part in the last picture")
-    skipped_pictures: int = Field(description="Pictures that were decided but never offered to the page")
-    dropped_pictures: int = Field(description="Pictures that should have been kept, but came too fast for the disk")
+    @classmethod
+    def of(cls, outcomes: Counter[str]) -> Self:
+        return cls(triggers=outcomes.total(), **{outcome.value: outcomes[outcome] for outcome in Outcome})
 
 
 class Box(BaseModel):
-    type: str
-    score: float
-    box: tuple[float, float, float, float] = Field(description="x0, y0, x1, y1 in the camera's pixels")
-    confidence: float
-    certainty: float
+    type: str = Field(examples=["C"])
+    score: float = Field(examples=[0.97])
+    box: tuple[float, float, float, float] = Field(
+        description="x0, y0, x1, y1 in the camera's pixels", examples=[[262.1, 150.4, 459.8, 341.0]]
+    )
+    confidence: float = Field(description="That a part is there", examples=[0.98])
+    certainty: float = Field(description="That it is of this type", examples=[0.99])
+
+    @classmethod
+    def all_of(cls, detections: Sequence[Detection]) -> list[Self]:
+        return [cls(**found._asdict()) for found in detections]
 
 
 class Part(BaseModel):
-    id: int = Field(description="The command's {part}")
+    id: int = Field(description="The command's {part}", examples=[4051])
     triggered_at: datetime
-    trigger_number: int | None = Field(description="The board's own, if it sends one")
-    type: str | None = Field(description="For a recheck, the best guess")
-    score: float | None
-    gate: int | None = Field(description="0 is recheck; null until decided")
-    outcome: Outcome
+    trigger_number: int | None = Field(description="The board's own, if it sends one", examples=[17])
+    lot: str | None = Field(examples=["2027-014"])
+    type: str | None = Field(description="For a recheck, the best guess", examples=["C"])
+    score: float | None = Field(examples=[0.97])
+    gate: int | None = Field(description="0 is recheck; null until decided", examples=[3])
+    outcome: Outcome = Field(examples=["sorted"])
     reason: Reason | None
     detections: list[Box]
-    model: str | None
-    recipe: str | None
-    planned_gate: int | None = Field(description="What the picture alone said; null if it was not looked at")
+    model: str | None = Field(examples=["tiles.sortline@5c1d90ab"])
+    recipe: str | None = Field(examples=["9f2c41d7"])
+    planned_gate: int | None = Field(description="What the picture alone said; null if unseen", examples=[3])
     confirmed: bool = Field(description="By the bin's sensor")
     controller_boot: int | None
-    picture_ms: float | None = Field(description="From the trigger to the picture")
-    decided_ms: float | None = Field(description="From the trigger to the decision")
-    command_ms: float | None = Field(description="From the trigger to the command")
+    picture_ms: float | None = Field(description="From the trigger to the picture", examples=[2.1])
+    decided_ms: float | None = Field(description="From the trigger to the decision", examples=[6.2])
+    command_ms: float | None = Field(description="From the trigger to the command", examples=[6.4])
     reported_ms: float | None = Field(description="From the trigger to a tracking controller's report")
 
     @classmethod
-    def of(cls, record: Record) -> Self:
-        when = datetime.fromtimestamp(record.triggered_at, UTC)
-        boxes = [found._asdict() for found in record.detections]
-        return cls.model_validate(vars(record) | {"triggered_at": when, "detections": boxes})
+    def of(cls, record: Record, lot: str | None) -> Self:
+        when, boxes = datetime.fromtimestamp(record.triggered_at, UTC), Box.all_of(record.detections)
+        return cls.model_validate(vars(record) | {"triggered_at": when, "detections": boxes, "lot": lot})
 
 
-class Parts(BaseModel):
-    items: list[Part]
-    next: int | None = Field(description="Pass as `cursor` for older parts; null after the last")
+class Picture(BaseModel):
+    width: int = Field(description="The camera's, which the boxes refer to", examples=[640])
+    height: int = Field(examples=[480])
+    jpeg: str = Field(description="In base64, and perhaps smaller than the camera's picture", examples=["/9j/4AAQ"])
 
-
-class LastPicture(BaseModel):
-    part: Part
-    width: int
-    height: int
-    jpeg: str = Field(description="In base64, and perhaps smaller than the camera's picture")
-
-
-class Login(BaseModel):
-    token: str = Field(max_length=1000)
-
-
-class Problem(BaseModel):
-    detail: str
+    @classmethod
+    def of(cls, live: LivePicture, **more: object) -> Self:
+        width, height = live.size
+        return cls.model_validate({"width": width, "height": height, "jpeg": base64.b64encode(live.jpeg), **more})

@@ -1,0 +1,204 @@
+"""Commissioning: the live view, the lamps, the test fire, and the line's measures."""
+
+import time
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from fastapi import Path
+from pydantic import BaseModel, Field, model_validator
+
+from sortline_hardware.controllers.settings import GateSettings
+from sortline_hardware.settings import Table
+from sortline_service.capacity import capacity
+from sortline_service.config import Config, Switch
+from sortline_service.line.states import State
+from sortline_service.web.auth import Engineer, guarded_router
+from sortline_service.web.plant import ThePlant
+from sortline_service.web.schemas import Body, Box, Picture
+from sortline_service.words import RefusedError
+
+router = guarded_router("set-up")
+
+
+class CameraSetup(Body):
+    """Only a GenICam camera has these."""
+
+    exposure_us: float | None = Field(None, examples=[500])
+    gain_db: float | None = Field(None, examples=[0])
+
+
+class ControllerSetup(Body):
+    """A plain board has only the first two."""
+
+    debounce_ms: float | None = Field(None, examples=[5])
+    deadline_ms: float | None = Field(None, examples=[1000])
+    counts_per_mm: float | None = Field(None, examples=[4])
+    speed_mm_s: float | None = Field(None, examples=[None])
+    shortest_part_mm: float | None = Field(None, examples=[10])
+    longest_part_mm: float | None = Field(None, examples=[80])
+
+
+class Settings(Body):
+    """As in line.toml. What is left out has its default."""
+
+    camera: CameraSetup = CameraSetup()
+    controller: ControllerSetup = ControllerSetup()
+    switch: Switch | None = Field(None, examples=[{"x_px": 460}])
+    gates: list[GateSettings] = Field(min_length=1, max_length=255, examples=[[{"number": 1, "distance_mm": 600}]])
+
+    @model_validator(mode="after")
+    def _gates_differ(self) -> Self:
+        if len({gate.number for gate in self.gates}) < len(self.gates):
+            raise ValueError("a gate is listed twice")
+        return self
+
+
+class Setup(BaseModel):
+    camera: Literal["folder", "genicam", "opencv"]
+    camera_trigger: Literal["software", "hardware", "none"]
+    controller: Literal["plain", "tracking"]
+    settings: Settings
+    defaults: dict[str, float] = Field(description="By key", examples=[{"pulse_ms": 50}])
+
+
+class Lamps(BaseModel, from_attributes=True):
+    beam: bool = Field(description="Blocked")
+    drive: bool = Field(description="The drive's contact says that it is at speed")
+    sensors: list[int] = Field(description="The gates whose bin sensor sees something", examples=[[]])
+    speed_mm_s: float = Field(examples=[500])
+
+
+class Capacity(BaseModel, from_attributes=True):
+    """For evenly spaced parts, each as long as `longest_part_mm`."""
+
+    spacing_mm: int | None = Field(
+        description="Middle to middle; null unless the belt's speed is known", examples=[170]
+    )
+    spacing_ms: float = Field(examples=[340])
+    rate_per_min: int = Field(examples=[176])
+    limit: Literal["gate", "pc", "pc_alone"] = Field(description="`pc_alone` if the gates' needs are not known")
+    gate: int | None = Field(description="That needs the most room", examples=[1])
+    too_near: list[int] = Field(description="Gates so near the switch that they never fire", examples=[[]])
+
+
+class Checks(BaseModel):
+    lamps: Lamps | None = Field(description="Only a tracking controller tells them")
+    capacity: Capacity
+
+
+class Meters(BaseModel, from_attributes=True):
+    blur_px: float | None = Field(description="The width of the strongest edges; null with none", examples=[0.9])
+    blur_limit_px: float = Field(description="One pixel of the model's input", examples=[2])
+    brightness: int = Field(description="Of the brightest thousandth of the picture, up to 255", examples=[170])
+    clipped_share: float = Field(description="Of the pixels, at 250 or more")
+    focus: Literal["sharp", "blurred", "no_edges"]
+    exposure: Literal["good", "dark", "bright"]
+
+
+class View(Picture):
+    taken_at: datetime
+    age_s: float = Field(examples=[0.1])
+    detections: list[Box]
+    meters: Meters
+
+
+def _given(table: Table, schema: type[BaseModel]) -> dict[str, Any]:
+    return table.model_dump(include=set(schema.model_fields), exclude_unset=True)
+
+
+def _setup(config: Config) -> Setup:
+    fields = GateSettings.model_fields | type(config.controller).model_fields
+    editable = GateSettings.model_fields | ControllerSetup.model_fields
+    return Setup(
+        camera=config.camera.kind,
+        camera_trigger=getattr(config.camera, "trigger", "none" if config.camera.kind == "opencv" else "software"),
+        controller=config.controller.kind,
+        settings=Settings(
+            camera=_given(config.camera, CameraSetup),
+            controller=_given(config.controller, ControllerSetup),
+            switch=config.switch,
+            gates=[_given(gate, GateSettings) for gate in config.gates],
+        ),
+        defaults={
+            key: f.default for key, f in fields.items() if key in editable and isinstance(f.default, int | float)
+        },
+    )
+
+
+def _keys(table: BaseModel) -> dict[str, float | None]:
+    """All of them, with None for those to remove from the file, and whole numbers as people write them."""
+    given = {key: value for key, value in table.model_dump(exclude_unset=True).items() if value is not None}
+    whole = {key: int(value) for key, value in given.items() if abs(value) < 1e9 and value == int(value)}
+    return dict.fromkeys(type(table).model_fields) | given | whole
+
+
+@router.get("/setup", response_model_exclude_unset=True)
+async def setup(plant: ThePlant) -> Setup:
+    """The settings that commissioning changes."""
+    return _setup(plant.file.config)
+
+
+@router.put("/setup", response_model_exclude_unset=True)
+def change_setup(plant: ThePlant, caller: Engineer, settings: Settings) -> Setup:
+    """Engineer, only while stopped. Writes them into line.toml, and opens the devices again with them.
+
+    If a device refuses them, the old ones stay. A gate that is left out is removed, and its types go to recheck.
+    """
+    if plant.line.state is not State.STOPPED:
+        raise RefusedError("not_stopped")
+    before = _setup(plant.file.config).settings
+    gates: dict[int, object] = {gate.number: _keys(gate) for gate in settings.gates}
+    changes = {
+        "camera": _keys(settings.camera),
+        "controller": _keys(settings.controller),
+        "switch": settings.switch and _keys(settings.switch),
+        "gates": gates | {gate.number: None for gate in before.gates if gate.number not in gates},
+    }
+    with plant.file.changed(changes) as config:
+        plant.line.restart(config)
+    now = _setup(config)
+    caller.did("change_setup", **_differences(before, now.settings))
+    return now
+
+
+def _differences(before: Settings, now: Settings) -> dict[str, list[float | None]]:
+    """Each changed key, with its old value and its new one."""
+
+    def flat(settings: Settings) -> dict[str, float | None]:
+        tables = {name: getattr(settings, name) for name in ("camera", "controller", "switch")}
+        tables |= {f"gate {gate.number}": gate for gate in settings.gates}
+        return {f"{name}.{k}": v for name, table in tables.items() if table for k, v in _keys(table).items()}
+
+    old, new = flat(before), flat(now)
+    return {key: [old.get(key), new.get(key)] for key in old | new if old.get(key) != new.get(key)}
+
+
+@router.get("/setup/checks")
+async def checks(plant: ThePlant) -> Checks:
+    """The controller's inputs, and the shortest spacing and highest rate that this line can hold."""
+    snapshot = plant.line.snapshot
+    inputs = None if plant.line.state is State.FAULT else snapshot.inputs
+    holds = capacity(plant.file.config, snapshot.model.detecting_ms, inputs and inputs.speed_mm_s)
+    return Checks(lamps=inputs, capacity=holds)
+
+
+@router.get("/setup/view")
+def live_view(plant: ThePlant) -> View | None:
+    """The camera's picture with focus and exposure meters; null until there is one. Ask a few times a second.
+
+    A stopped line takes pictures by itself meanwhile. A running one, or a wired camera, shows those of its parts.
+    """
+    plant.line.watch()
+    if not (live := plant.line.view):
+        return None
+    when = {"taken_at": plant.line.viewed_at, "age_s": round(time.time() - plant.line.viewed_at, 1)}
+    return View.of(live, detections=Box.all_of(live.detections), meters=live.meters, **when)
+
+
+@router.post("/gates/{gate}/test-fire", status_code=204)
+def test_fire(plant: ThePlant, caller: Engineer, gate: Annotated[int, Path(ge=1, le=255)]) -> None:
+    """Engineer, only while stopped. One pulse, unless a part may be in front of the gate."""
+    if gate not in {one.number for one in plant.file.config.gates}:
+        raise RefusedError("not_found", gate)
+    plant.line.test_fire(gate)
+    caller.did("test_fire", gate=gate)
