@@ -13,7 +13,7 @@ from sortline_hardware.errors import InputError
 from sortline_service import workshop
 from sortline_service.config import Config
 from sortline_service.config_file import ConfigFile
-from sortline_service.recipe import Recipe
+from sortline_service.recipe import Recipe, id_of
 from sortline_service.store import Store
 from sortline_service.store.history import StoredRecipe
 from sortline_service.store.models import MOST_MODELS, Models, safe_name
@@ -50,6 +50,14 @@ class Cookbook:
         """The active one first, then the others as they were last used."""
         self.active()
         return self._store.history().named_recipes()
+
+    def find(self, recipe: str) -> StoredRecipe:
+        """Also one that parts give, with the name of the recipe that was chosen then."""
+        history = self._store.history()
+        if not (stored := history.recipe(recipe)):
+            raise RefusedError("not_found", recipe)
+        chosen = history.recipe(id_of(stored.facts | {"switch": None})) or stored
+        return stored._replace(name=chosen.name, used_at=chosen.used_at)
 
     def save(self, name: str, model: str, gates: Mapping[str, int]) -> StoredRecipe:
         """The same model and gates are the same recipe, which then gets this name."""

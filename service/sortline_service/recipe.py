@@ -20,6 +20,10 @@ class Decision(NamedTuple):
     best: Detection | None
 
 
+def id_of(facts: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:8]
+
+
 @dataclass(frozen=True)
 class Recipe:
     model: str
@@ -40,7 +44,7 @@ class Recipe:
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(json.dumps(self.facts(), sort_keys=True).encode()).hexdigest()[:8]
+        return id_of(self.facts())
 
     def decide(self, found: Sequence[Detection], size: tuple[int, int]) -> Decision:
         if switch := self.switch:

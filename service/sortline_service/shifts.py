@@ -69,5 +69,5 @@ class Calendar(Table):
         days, zone = [first + timedelta(number) for number in range((last - first).days + 2)], self.zone
         moments = [datetime.combine(day, start, zone).timestamp() for day in days for start, _ in starts]
         bounds = pairwise(accumulate(moments, max))
-        names = [f"{day} {name}".strip() for day in days[:-1] for _, name in starts]
+        names = [f"{day} · {name}" if name else str(day) for day in days[:-1] for _, name in starts]
         return [Period(name, *span) for name, span in zip(names, bounds, strict=False)]

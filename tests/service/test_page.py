@@ -177,6 +177,7 @@ def review(user):
     user.find("tbody tr").click()
     user.sees("dialog .timeline", "parts.decided_ms")
     expect(user.find("dialog .box").first).to_be_visible()
+    expect(user.find("dialog .facts")).to_contain_text("tiles ")
     user.look("part")
     user.confirm("word.close")
     user.field("column.until").fill("2020-01-01T08:00")

@@ -35,7 +35,10 @@ def test_the_night_shift_takes_the_clock_change():
     assert hours("Europe/Berlin", date(2026, 10, 24)) == [8, 8, 9]
     assert hours("Europe/Berlin", date(2026, 10, 25), whole_days=True) == [25]
     night = Calendar(time_zone="Asia/Shanghai").periods(date(2026, 12, 31), date(2026, 12, 31))[-1]
-    assert (night.name, night.until_s) == ("2026-12-31 3", datetime.fromisoformat("2027-01-01T06:00+08:00").timestamp())
+    assert (night.name, night.until_s) == (
+        "2026-12-31 · 3",
+        datetime.fromisoformat("2027-01-01T06:00+08:00").timestamp(),
+    )
 
 
 @given(

@@ -1,6 +1,6 @@
 // Calls the daemon, once or over and over.
 
-import { useEffect, useState } from "./vendor/htm-preact.js";
+import { useEffect, useRef, useState } from "./vendor/htm-preact.js";
 
 const READ_MS = 20_000;
 
@@ -37,12 +37,19 @@ export async function send(method, url, body) {
 export function useGet(url, { every, timeout, when } = {}) {
   const [answer, setAnswer] = useState({});
   const [round, setRound] = useState(0);
+  const latest = useRef({ asked: 0, shown: 0 }).current;
+  latest.url = url;
   useEffect(() => {
     let timer, wanted = true;
     async function ask() {
       if (!(every && document.hidden)) {
+        const turn = ++latest.asked;
         const next = await get(url, timeout).then((data) => ({ data, problem: null }), (problem) => ({ problem }));
-        if (wanted) setAnswer((last) => ({ ...last, ...next }));
+        // On a slow network the next question may have left already. This answer is still better than none.
+        if (latest.url === url && turn > latest.shown) {
+          latest.shown = turn;
+          setAnswer((last) => ({ ...last, ...next }));
+        }
       }
       if (wanted && every) timer = setTimeout(ask, every);
     }
@@ -60,7 +67,7 @@ export function usePages(path, query = {}, when) {
   const pages = first.data ? [first.data, ...(later.after === first.data ? later.pages : [])] : [];
   const next = pages.at(-1)?.next;
   const more = async () => setLater({ after: first.data, pages: [...pages.slice(1), await get(url(next))] });
-  return { ...first, items: first.data && pages.flatMap((page) => page.items), more: next != null && more };
+  return { ...first, items: first.problem ? undefined : first.data && pages.flatMap((page) => page.items), more: next != null && more };
 }
 
 // For a button or a form: `run` notes whether its work is going on, and what went wrong.

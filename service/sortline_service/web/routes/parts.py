@@ -113,8 +113,9 @@ def last_picture(plant: ThePlant) -> LastPicture:
     """The last part's picture with its decision, renewed up to five times a second."""
     if not ((live := plant.line.picture) and live.record):
         raise RefusedError("not_found", "picture")
-    lot = next((lot for _, lot in plant.store.search().these([live.record.id])), None)
-    return LastPicture.of(live, part=Part.of(live.record, lot))
+    # The picture left the line with the decision. The record may know what came of it.
+    found = [pair for pair in plant.store.search().these([live.record.id]) if pair[0].gate is not None]
+    return LastPicture.of(live, part=Part.of(*found[0]) if found else Part.of(live.record, None))
 
 
 @router.get("/types")

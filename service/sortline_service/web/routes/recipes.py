@@ -41,7 +41,7 @@ class NewRecipe(Body):
 
 class Recipe(BaseModel):
     id: str = Field(examples=["9f2c41d7"])
-    name: str | None = Field(description="Only a recipe with a name can be chosen", examples=["Tiles A to C"])
+    name: str | None = Field(description="Null once it is deleted", examples=["Tiles A to C"])
     active: bool
     used_at: datetime | None = Field(description="When the line last switched to it")
     model: str = Field(examples=[_MODEL])
@@ -142,9 +142,7 @@ def save_recipe(plant: ThePlant, caller: Engineer, recipe: NewRecipe) -> Recipe:
 @router.get("/recipes/{recipe}")
 def recipe(plant: ThePlant, recipe: RecipeId) -> Recipe:
     """A recipe from the list, or the one that a part's `recipe` stands for."""
-    if not (stored := plant.store.history().recipe(recipe)):
-        raise RefusedError("not_found", recipe)
-    return _recipe(plant, stored)
+    return _recipe(plant, plant.cookbook.find(recipe))
 
 
 @router.delete("/recipes/{recipe}", status_code=204)

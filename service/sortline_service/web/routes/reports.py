@@ -25,7 +25,7 @@ _COUNTED = ("triggers", "sorted", "recheck", "lost")
 
 
 class Row(BaseModel):
-    name: str = Field(description="The day, the day and the shift, or the lot", examples=["2027-01-04 2"])
+    name: str = Field(description="The day, the day and the shift, or the lot", examples=["2027-01-04 · 2"])
     lot: int | None = Field(description="Its id, in a report by lot", examples=[None])
     since: datetime
     until: datetime

@@ -14,7 +14,7 @@ const modelName = (id) => id.replace(/\.sortline@/, " · ");
 function Trial({ trial }) {
   const changed = trial.changed.filter((part) => part.change !== "not_decided_before").reverse();
   changed.sort((a, b) => CHANGES.indexOf(a.change) - CHANGES.indexOf(b.change));
-  const verdict = ({ type, gate }) => `${type ?? ""} ${gateName(gate)}`;
+  const verdict = ({ type, gate }) => [type, gateName(gate)].filter(Boolean).join(" · ");
   if (!trial.pictures) return html`<p class="hint">${t("recipes.no_pictures")}</p>`;
   return html`
     <p>${t("recipes.trial", trial)}</p>

@@ -6,15 +6,15 @@ import { Card, Dialog, Fact, Field, Frame, Input, Photo, jpeg } from "../widgets
 import { clock, gateName, guess, number, percent, t } from "../words.js";
 
 function Camera({ status }) {
-  const { data: picture } = useGet(status.picture !== null && address("picture"), { when: status.picture });
+  const { data: picture } = useGet(status.picture !== null && address("picture"), { when: `${status.picture} ${status.counts.recheck} ${status.counts.lost}` });
   const part = picture?.part;
-  const trial = part?.planned_gate && !part.gate;
+  const trial = part?.planned_gate > 0 && !part.gate;
   return html`
     <${Card} id="camera" title=${t("run.camera")} tools=${part && html`<small>${t("word.part", part)} · ${clock(part.triggered_at)}</small>`}>
       <${Frame} src=${jpeg(picture)} size=${picture && [picture.width, picture.height]} boxes=${part?.detections}
         doubt=${!part?.planned_gate} missing=${t("run.no_picture")} />
-      <p id="decision">${part && html`${guess(part)} → ${gateName(part.gate)}
-        ${!part.gate && html`<small>${t(`reason.${part.reason}`)}${trial && `. ${t("run.would_go", { gate: part.planned_gate })}`}</small>`}`}</p>
+      <p id="decision">${part && html`${guess(part)} → ${part.outcome === "lost" ? t("outcome.lost") : gateName(part.gate)}
+        ${part.reason !== "identified" && html`<small>${t(`reason.${part.reason}`)}${trial && `. ${t("run.would_go", { gate: part.planned_gate })}`}</small>`}`}</p>
     <//>`;
 }
 
