@@ -28,6 +28,7 @@ from sortline_service.vision.meters import measure
 from sortline_service.web.server import tls_context
 from sortline_service.words import say
 
+_CHECK_S = 30  # of the database
 _LISTEN_S = 0.4  # for two looks at the inputs, which give the belt's speed
 
 
@@ -125,7 +126,7 @@ class _Doctor:
         disk = shutil.disk_usage(existing)
         if disk.free < reserve_bytes(disk.total):
             raise InputError(f"{folder}: only {disk.free / 1e6:.0f} MB are free, so no pictures would be kept")
-        if (folder / FILE).exists() and not is_sound(folder / FILE):
+        if (folder / FILE).exists() and not is_sound(folder / FILE, _CHECK_S):
             raise InputError(f"{folder / FILE}: is damaged; the next start keeps it aside and begins a new one")
         return f"{folder}: {disk.free / 1e9:.1f} GB free"
 

@@ -63,7 +63,7 @@ def filled(tmp_path_factory):
                 begun += (named := rng.random() < 0.7)
                 lot = begun if named else None
                 store.change_lot(lot and f"lot {lot}")
-            at_s += rng.uniform(0, 10) - 2000 * (rng.random() < 0.001)
+            at_s += rng.uniform(0, 200) - 90_000 * (rng.random() < 0.0006)
             records.append(Record(number, at_s, type=rng.choice(["A", "B", None])))
             lots[number] = lot
             journal.append(records[-1])
@@ -76,8 +76,8 @@ def filled(tmp_path_factory):
 @given(
     st.builds(
         Filter,
-        st.none() | st.floats(START_S - 5000, START_S + 20_000),
-        st.none() | st.floats(START_S, START_S + 25_000),
+        st.none() | st.floats(START_S - 50_000, START_S + 300_000),
+        st.none() | st.floats(START_S, START_S + 500_000),
         st.none() | st.integers(0, 50),
         st.sampled_from([None, "A", "B", "'"]),
         st.sampled_from([None, None, *Outcome]),
@@ -102,7 +102,7 @@ def test_a_search_finds_what_reading_every_row_finds(filled, wanted):
 
 def test_the_sums_equal_the_rows(filled):
     store, records, lots = filled
-    periods = [Period("", at_s, at_s + 3600) for at_s in range(START_S - 7200, START_S + 30_000, 3600)]
+    periods = [Period("", at_s, at_s + 36_000) for at_s in range(START_S - 72_000, START_S + 500_000, 36_000)]
     for summary in [*store.sums().of_periods(periods), *store.sums().of_lots(0, 1e10, 100)]:
         _, from_s, until_s = summary.period
         own = [r for r in records if (lots[r.id] == summary.lot if summary.lot else from_s <= r.triggered_at < until_s)]
@@ -122,9 +122,8 @@ def test_downtime_has_its_cause_and_time_without_a_daemon_counts(tmp_path):
                     store.note_spell(spell := changed)
             at_s += seconds
         store.sync(now=True)
-        before, first, second = store.sums().of_periods(
-            Period("", s, s + 900) for s in range(START_S - 900, at_s - 1, 900)
-        )
+        periods = [Period("", from_s, from_s + 900) for from_s in range(START_S - 900, at_s - 1, 900)]
+        before, first, second = store.sums().of_periods(periods)
     assert first.seconds == {"stopped": 100, "running": 540, "jam": 59, "off": 201}
     assert (before.seconds, second.seconds) == ({}, {"running": 900})
     assert continued(spell, "running", at_s - 3600)[-1] == replace(

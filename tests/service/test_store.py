@@ -14,9 +14,11 @@ from sqlalchemy import create_engine
 from sortline_hardware.errors import InputError
 from sortline_service.journal import JournalWriter
 from sortline_service.records import Outcome, Reason, Record
+from sortline_service.shifts import Period
 from sortline_service.store import Store, tables
 from sortline_service.store.database import copy_database, open_database
 from sortline_service.store.pictures import Pictures, PictureWriter
+from sortline_service.store.search import Filter
 from sortline_service.store.store import SKIPPED_IDS
 from sortline_service.store.tables import metadata
 from sortline_service.vision import Detection
@@ -54,10 +56,10 @@ def test_the_migrations_give_todays_schema(tmp_path):
 
 def test_a_part_is_one_row_however_often_it_is_written(store):
     journal(store, Record(1, 1e9), Record(2, 1e9))
-    assert store.sums().counts().outcomes == {"in_flight": 2}
+    assert store.sums().glance()[0].outcomes == {"in_flight": 2}
     journal(store, sorted_part(1), sorted_part(1))
-    assert +store.sums().counts().outcomes == {"in_flight": 1, "sorted": 1}
-    assert store.sums().counts().bins == {2: 1}
+    assert +store.sums().glance()[0].outcomes == {"in_flight": 1, "sorted": 1}
+    assert store.sums().glance()[0].bins == {2: 1}
     assert store.history().newest(5) == [Record(2, 1e9), sorted_part(1)]
 
 
@@ -97,7 +99,7 @@ def test_after_a_clean_end_ids_go_on(store):
 def test_finished_segments_are_deleted(store):
     journal(store, *map(sorted_part, range(1, 10_001)))
     assert len(list(store.journal.glob("*.jsonl"))) > 2
-    assert store.sums().counts().outcomes == {"sorted": 10_000}
+    assert store.sums().glance()[0].outcomes == {"sorted": 10_000}
     assert len(list(store.journal.glob("*.jsonl"))) == 1
 
 
@@ -164,7 +166,7 @@ def test_a_controllers_report_overrules_lost(store):
     called_off = replace(riding, id=2, gate=0, outcome=Outcome.RECHECK, reason=Reason.LINK_LOST)
     journal(store, sorted_part(1), called_off)
     assert store.history().newest(2) == [called_off, sorted_part(1)]
-    assert +store.sums().counts().outcomes == {"sorted": 1, "recheck": 1}
+    assert +store.sums().glance()[0].outcomes == {"sorted": 1, "recheck": 1}
 
 
 def test_the_first_releases_database_and_journal_open_whole(tmp_path):
@@ -184,7 +186,9 @@ def test_the_first_releases_database_and_journal_open_whole(tmp_path):
     with closing(Store(tmp_path)) as store:
         assert store.begin_run() == 3
         assert store.history().newest(5) == [sorted_part(2), sorted_part(1)]
-        assert store.sums().counts().bins == {2: 2}
+        assert store.sums().glance()[0].bins == {2: 2}
+        assert [one.id for one, _ in store.search().newest(Filter(0, 2e9, type=FOUND.type), 5)] == [2, 1]
+        assert store.sums().of_periods([Period("", 0, 1.8e9)])[0].types == {FOUND.type: 2}
     assert (tmp_path / "sortline.revision-0001.db").exists()
 
 

@@ -79,7 +79,7 @@ def restore(backup: Path, folder: Path) -> Path:
                 raise InputError(f"{folder}: has too little space for {size / 1e9:.1f} GB")
             with tempfile.TemporaryDirectory(dir=folder) as work:
                 archive.extractall(work)
-                if not Path(work, "line.toml").exists() or not is_sound(Path(work, "data", FILE)):
+                if not Path(work, "line.toml").exists() or not is_sound(Path(work, "data", FILE), math.inf):
                     raise ValueError("its contents are not whole")
                 for name in sorted(names, key="line.toml".__eq__):  # that last, as the sign that all is there
                     Path(work, name).rename(folder / name)

@@ -1,6 +1,7 @@
 """Opens the SQLite file and brings its schema up to date."""
 
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +17,7 @@ from sortline_hardware.errors import InputError
 
 FILE = "sortline.db"
 _BUSY_S = 0.15
-_CHECK_S = 0.25  # a larger database is checked in part, so that the start does not grow with it
+_CHECK_S = 0.4  # a larger database is checked in part, so that the start does not grow with it
 
 
 def open_database(path: Path) -> Engine:
@@ -69,12 +70,17 @@ def is_damage(error: BaseException | None) -> bool:
 
 def is_sound(path: Path, most_s: float = _CHECK_S) -> bool:
     """False only for damage. Any other problem shows when the file is opened for use."""
-    give_up_s = time.monotonic() + most_s
     try:
         # Read-only, since closing a writable one would copy its log into the damaged file.
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
-            connection.set_progress_handler(lambda: time.monotonic() > give_up_s, 10_000)
-            return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+            # Before version 3.41, SQLite calls no progress handler while it walks the pages.
+            timer = threading.Timer(min(most_s, threading.TIMEOUT_MAX), connection.interrupt)
+            timer.start()
+            try:
+                return bool(connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+            finally:
+                timer.cancel()
+                timer.join()
     except sqlite3.Error as error:
         return not is_damage(error)
 

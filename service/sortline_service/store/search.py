@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, literal_column, select, text
 from sortline_service.records import Record
 from sortline_service.store.history import as_records
 from sortline_service.store.reader import Reader, Rows
-from sortline_service.store.tables import kinds, lots, minutes, parts
+from sortline_service.store.tables import kinds, lots, parts
 
 _LAST_ID = 2**63 - 1
 _AT_ONCE = 2000
@@ -18,6 +18,11 @@ _LOT = """(SELECT CASE WHEN last_part IS NULL OR last_part >= parts.id THEN name
 # The index gives each kind's parts in order, and SQLite leaves a kind once it has nothing newer to offer.
 _BY_KIND = """kinds CROSS JOIN parts INDEXED BY parts_by_kind ON parts.outcome = kinds.outcome
     AND parts.reason IS nullif(kinds.reason, '') AND parts.type IS nullif(kinds.type, '')"""
+# Whole days stand for their minutes.
+_IDS_OF_MINUTES = text("""SELECT min(first_part), max(last_part) FROM (
+    SELECT first_part, last_part FROM minutes WHERE minute BETWEEN :early AND min(:late, :early + 1440) UNION ALL
+    SELECT first_part, last_part FROM days WHERE day > :early / 1440 AND day < :late / 1440 UNION ALL
+    SELECT first_part, last_part FROM minutes WHERE minute BETWEEN max(:early, :late - 1440) AND :late)""")
 _BY_TIME = {"from_s": "triggered_at >= :from_s", "until_s": "triggered_at < :until_s"}
 _EXPORTED = ("id", "triggered_at", "lot", "type", "score", "outcome", "gate", "reason", "recipe", "decided_ms")
 
@@ -65,8 +70,7 @@ class Search(Reader):
             bounds.append(next(map(tuple, self._rows(query)), (None, None)))
         if wanted.from_s is not None or wanted.until_s is not None:
             early, late = (wanted.from_s or 0) // 60, (1e12 if wanted.until_s is None else wanted.until_s) // 60
-            ends = select(func.min(minutes.c.first_part), func.max(minutes.c.last_part))
-            bounds.append(tuple(self._rows(ends.where(minutes.c.minute.between(early, late)))[0]))
+            bounds.append(tuple(self._rows(_IDS_OF_MINUTES, early=int(early), late=int(late))[0]))
         if any(last is None for _, last in bounds):
             return 1, 0
         return max(first for first, _ in bounds), min(last for _, last in bounds)

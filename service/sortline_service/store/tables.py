@@ -36,7 +36,7 @@ def _kind() -> list[Column[str]]:
     return [Column(name, String, primary_key=True) for name in ("outcome", "reason", "type")]
 
 
-# SQL triggers keep these five equal to counts of `parts`, so that status, search and reports cost the same at any size.
+# SQL triggers keep these six true to `parts`, so that status, search and reports cost the same at any size.
 tallies = Table(
     "tallies",
     metadata,
@@ -67,6 +67,12 @@ minutes = Table(
     metadata,
     Column("minute", Integer, primary_key=True),
     *(Column(name, Integer, nullable=False) for name in ("first_part", "last_part", "triggers", "recheck")),
+)
+days = Table(
+    "days",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    *(Column(name, Integer, nullable=False) for name in ("first_part", "last_part")),
 )
 
 # A lot is a range of part ids. The open one has no end.

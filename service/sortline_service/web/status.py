@@ -72,8 +72,8 @@ class Status(BaseModel):
 
 
 def status_of(plant: Plant, account: Account | None) -> Status:
-    line, sums, config = plant.line, plant.store.sums(), plant.file.config
-    counts, lot = sums.counts(), sums.open_lot()
+    line, config = plant.line, plant.file.config
+    counts, of_lot = plant.store.sums().glance()
     snapshot, state, picture = line.snapshot, line.state, line.picture
     devices, routes = snapshot.devices, snapshot.recipe.gates
     if state is State.FAULT:
@@ -84,8 +84,8 @@ def status_of(plant: Plant, account: Account | None) -> Status:
         return [Bin(gate=gate, types=[t for t in routes if routes[t] == gate], count=found[gate]) for gate in gates]
 
     open_lot = None
-    if lot:
-        outcomes, in_bins = sums.counts(lot.id)
+    if of_lot:
+        lot, (outcomes, in_bins) = of_lot
         open_lot = OpenLot(**vars(Lot.model_validate(lot)), counts=Counts.of(outcomes), bins=bins(in_bins))
     active, missed = plant.steward.alarms()
     return Status(

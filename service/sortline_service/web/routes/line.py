@@ -147,7 +147,7 @@ def begin_lot(plant: ThePlant, caller: Operator, lot: NewLot) -> Status:
 @router.post("/lots/end")
 def end_lot(plant: ThePlant, caller: Operator) -> Status:
     """Operator. Ends the open lot, if there is one. Later parts belong to none."""
-    if lot := plant.store.sums().open_lot():
+    if of_lot := plant.store.sums().glance()[1]:
         plant.store.change_lot(None)
-        caller.did("end_lot", name=lot.name)
+        caller.did("end_lot", name=of_lot[0].name)
     return status_of(plant, caller.account)

@@ -58,7 +58,7 @@ def _report(
         raise RefusedError("span", _MOST_DAYS)
     periods = calendar.periods(since, until, whole_days=by != "shift")
     if by != "lot":
-        summaries = sums.of_periods(period for period in periods if period.from_s <= time.time())
+        summaries = sums.of_periods([period for period in periods if period.from_s <= time.time()])
     elif len(summaries := sums.of_lots(periods[0].from_s, periods[-1].until_s, _MOST_LOTS + 1)) > _MOST_LOTS:
         raise RefusedError("too_many_rows", f"{_MOST_LOTS:,}")
     return Report(by=by, since=since, until=until, time_zone=calendar.zone.key, rows=list(map(_row, summaries)))

@@ -18,6 +18,10 @@ _COUNT = f"""
             {{step}}, {{step}} * ({{row}}.outcome = 'recheck'))
         ON CONFLICT DO UPDATE SET first_part = min(first_part, {{row}}.id), last_part = max(last_part, {{row}}.id),
             triggers = triggers + excluded.triggers, recheck = recheck + excluded.recheck;"""
+_NOTE = f"""
+    INSERT INTO kinds VALUES ({_KIND.format(row="new")}) ON CONFLICT DO NOTHING;
+    INSERT INTO days VALUES (CAST(new.triggered_at / 86400 AS INTEGER), new.id, new.id)
+        ON CONFLICT DO UPDATE SET first_part = min(first_part, new.id), last_part = max(last_part, new.id);"""
 
 
 def _integers(*names: str) -> list[sa.Column[int]]:
@@ -63,6 +67,7 @@ def upgrade() -> None:
     op.create_table("quarters", _key("quarter"), *_kind(), *_integers("count"), sqlite_with_rowid=False)
     op.create_table("lot_tallies", _key("lot"), *_kind(), _key("gate"), *_integers("count"), sqlite_with_rowid=False)
     op.create_table("minutes", _key("minute"), *_integers("first_part", "last_part", "triggers", "recheck"))
+    op.create_table("days", _key("day"), *_integers("first_part", "last_part"))
     op.create_index("parts_by_kind", "parts", ["outcome", "reason", "type"])
     op.execute(
         f"""INSERT INTO quarters SELECT CAST(triggered_at / 900 AS INTEGER), {_KIND.format(row="parts")}, count(*)
@@ -73,9 +78,7 @@ def upgrade() -> None:
         """INSERT INTO minutes SELECT CAST(triggered_at / 60 AS INTEGER), min(id), max(id), count(*),
         sum(outcome = 'recheck') FROM parts GROUP BY 1"""
     )
-    add = (
-        _COUNT.format(row="new", step=1)
-        + f"INSERT INTO kinds VALUES ({_KIND.format(row='new')}) ON CONFLICT DO NOTHING;"
-    )
+    op.execute("INSERT INTO days SELECT minute / 1440, min(first_part), max(last_part) FROM minutes GROUP BY 1")
+    add = _COUNT.format(row="new", step=1) + _NOTE
     op.execute(f"CREATE TRIGGER sums_insert AFTER INSERT ON parts BEGIN {add} END")
     op.execute(f"CREATE TRIGGER sums_update AFTER UPDATE ON parts BEGIN {_COUNT.format(row='old', step=-1)} {add} END")
