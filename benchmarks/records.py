@@ -117,11 +117,22 @@ def crowd(seconds, daemon, plant, data):
             while not ending.is_set():
                 export(daemon, ending=ending)
 
-        exporting = threading.Thread(target=keep_exporting)
-        exporting.start()
-        sort_for(seconds, daemon, plant, data, "Ten pages, two stalled clients and an export")
+        def keep_switching():
+            recipe, times_s = daemon.ask("GET", "recipes")[0]["id"], []
+            while not ending.wait(10):
+                for action in ("trial?newest=20", "activate"):
+                    started_s = time.perf_counter()
+                    daemon.ask("POST", f"recipes/{recipe}/{action}", timeout=300)
+                times_s.append(time.perf_counter() - started_s)
+            print(f"{len(times_s)} trials and recipe switches; a switch took up to {max(times_s):.1f} s")
+
+        threads = [threading.Thread(target=work) for work in (keep_exporting, keep_switching)]
+        for thread in threads:
+            thread.start()
+        sort_for(seconds, daemon, plant, data, "Ten pages, two stalled clients, an export and switches")
         ending.set()
-        exporting.join()
+        for thread in threads:
+            thread.join()
         print("In the simulated bins:", plant.machine.tally())
         for page in pages[1:]:
             page.close()

@@ -55,7 +55,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
 def doctor(config: ConfigFile = Path("line.toml"), as_json: Json = False) -> None:
     """Try the disk, the model and every device, and say what to mend."""
     from sortline_service.config import Config
-    from sortline_service.doctor import cameras, examine, serial_ports
+    from sortline_service.doctor import cameras, examine, examine_file, serial_ports
 
     def list_devices(settings: Config | None) -> None:
         typer.echo(f"Serial ports on this PC: {', '.join(serial_ports()) or 'none'}")
@@ -67,7 +67,7 @@ def doctor(config: ConfigFile = Path("line.toml"), as_json: Json = False) -> Non
         if not as_json:  # they are what one needs to write the file
             list_devices(None)
         raise
-    findings = examine(settings)
+    findings = examine(settings) + examine_file(config)
     ok = all(finding.ok for finding in findings)
     if as_json:
         checks = [finding._asdict() for finding in findings]

@@ -17,14 +17,22 @@ from sortline_service.words import RefusedError
 class ConfigFile:
     def __init__(self, path: Path, config: Config):
         self.path, self.config = path, config
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Nobody else changes it meanwhile."""
+        if not self._lock.acquire(timeout=1):
+            raise RefusedError("busy")
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     @contextmanager
     def changed(self, changes: Mapping[str, Any]) -> Iterator[Config]:
         """The block gives the line its new settings. If it fails, the file is put back."""
-        if not self._lock.acquire(timeout=1):
-            raise RefusedError("busy")
-        try:
+        with self.held():
             before = self._unedited()
             text = edited(before.decode("utf-8-sig"), changes)
             try:
@@ -38,12 +46,11 @@ class ConfigFile:
                 self._write(before)
                 raise
             self.config = config
-        finally:
-            self._lock.release()
 
     def _unedited(self) -> bytes:
         try:
-            if Config.read(self.path) == self.config:
+            # Setting a gate's time turns the spacing rule on, even with the default's value.
+            if Config.read(self.path).model_dump(exclude_unset=True) == self.config.model_dump(exclude_unset=True):
                 return self.path.read_bytes()
         except (InputError, OSError) as error:
             raise RefusedError("file_edited", self.path) from error

@@ -42,8 +42,8 @@ class Cookbook:
         name = f"{Path(recipe.model.rpartition('@')[0]).stem} {recipe.id[:4]}"
         if not self._store.problem:
             with suppress(InputError):  # a later call tries again
-                self._adopted = (running.id, self._adopt(recipe, name))
-                return self._adopted[1]
+                self._adopted = adopted = (running.id, self._adopt(recipe, name))
+                return adopted[1]
         return StoredRecipe(recipe.id, recipe.facts(), name, None)
 
     def recipes(self) -> list[StoredRecipe]:
@@ -60,20 +60,22 @@ class Cookbook:
         return stored._replace(name=chosen.name, used_at=chosen.used_at)
 
     def save(self, name: str, model: str, gates: Mapping[str, int]) -> StoredRecipe:
-        """The same model and gates are the same recipe, which then gets this name."""
         with self._lock:
             recipe, known = Recipe(model, self.models.manifest(model), dict(gates)), self.recipes()
             if unknown := gates.keys() - set(recipe.manifest.types):
                 raise RefusedError("unknown_type", min(unknown))
             self._require_gates(gates)
-            if any(one.name == name and one.id != recipe.id for one in known):
-                raise RefusedError("name_taken", name)
+            if same := [one.name for one in known if one.id == recipe.id]:
+                raise RefusedError("same_recipe", same[0])
             if len(known) >= MOST_RECIPES:
                 raise RefusedError("too_many", MOST_RECIPES)
             self._store.save_recipe(recipe)
-            self._store.label_recipe(recipe.id, name=name)
-            self._adopted = self._adopted and (self._adopted[0], self._named(self._adopted[1].id))
-            return self._named(recipe.id)
+            return self._call(recipe.id, name)
+
+    def rename(self, recipe: str, name: str) -> StoredRecipe:
+        with self._lock:
+            renamed, self._adopted = self._call(self._named(recipe).id, name), None
+            return renamed
 
     def remove(self, recipe: str) -> StoredRecipe:
         """Its row stays, for the parts that it has decided."""
@@ -84,17 +86,18 @@ class Cookbook:
             return named
 
     def activate(self, recipe: str) -> StoredRecipe:
-        self.active()
-        config = self._config_with(recipe)
-        assert config.model.path
-        folder, path = self._file.path.absolute().parent, config.model.path
-        changes = {
-            "model": {"path": (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()},
-            "gates": {gate.number: {"types": gate.types} for gate in config.gates},
-        }
-        with self._file.changed(changes) as changed:
-            self._line.change_recipe(changed)
-        return self.active()
+        with self._file.held(), self._lock:
+            self.active()
+            config = self._config_with(recipe)
+            assert config.model.path
+            folder, path = self._file.path.absolute().parent, config.model.path
+            changes = {
+                "model": {"path": (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()},
+                "gates": {gate.number: {"types": gate.types} for gate in config.gates},
+            }
+            with self._file.changed(changes) as changed:
+                self._line.change_recipe(changed)
+            return self.active()
 
     def previous(self) -> StoredRecipe:
         earlier = [one for one in self.recipes() if one.used_at and one.id != self.active().id]
@@ -137,6 +140,12 @@ class Cookbook:
             used_at = max([time.time(), *((one.used_at or 0) + 0.001 for one in known)])
             self._store.label_recipe(recipe.id, name=name, used_at=used_at)
         return self._named(recipe.id)
+
+    def _call(self, recipe: str, name: str) -> StoredRecipe:
+        if any(one.name == name and one.id != recipe for one in self.recipes()):
+            raise RefusedError("name_taken", name)
+        self._store.label_recipe(recipe, name=name)
+        return self._named(recipe)
 
     def _named(self, recipe: str) -> StoredRecipe:
         stored = self._store.history().recipe(recipe)

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,18 +32,21 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
         from sortline_service.store import Store
         from sortline_service.store.pictures import PictureWriter
         from sortline_service.supervisor import Supervisor
-        from sortline_service.web.access import Access
-        from sortline_service.web.app import make_app
-        from sortline_service.web.plant import Plant
         from sortline_service.web.server import Server
         from sortline_service.workshop import Workshop
 
-        with closing(Server(config.server, path)) as server:
+        with closing(Server(config.server, path)) as server, ThreadPoolExecutor(1) as background:
+            web = background.submit(import_module, "sortline_service.web.app")  # while the devices open
             store = stack.enter_context(closing(Store(config.storage.path)))
             pictures = stack.enter_context(closing(PictureWriter(store.folder, config.storage.pictures_gb * 1e9)))
             line = Supervisor(Setup(config, store.journal, simulated_camera), str(path), store, pictures)
             line.start(child)
             with closing(line), closing(Steward(line, store)) as steward, closing(Workshop()) as workshop:
+                web.result()
+                from sortline_service.web.access import Access
+                from sortline_service.web.app import make_app
+                from sortline_service.web.plant import Plant
+
                 file = ConfigFile(path, config)
                 cookbook = Cookbook(file, line, store, workshop)
                 cookbook.active()

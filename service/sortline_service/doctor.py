@@ -1,11 +1,13 @@
 """Tries the disk, the model and every device, and says what to mend. It fires no gate."""
 
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
@@ -57,6 +59,14 @@ def examine(config: Config) -> list[Finding]:
     if "camera" not in checks:
         findings.append(Finding("devices", True, "not tried, since sortline is running; its Set-up page checks them"))
     return findings + doctor.advice()
+
+
+def examine_file(path: Path) -> list[Finding]:
+    """A single file that is mounted into a container cannot be replaced."""
+    path = path.resolve()
+    if os.access(path.parent, os.W_OK) and path.stat().st_dev == path.parent.stat().st_dev:
+        return []
+    return [Finding("settings", True, f"{path} cannot be replaced, so the page can change no recipe or setting", True)]
 
 
 def serial_ports() -> list[str]:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _SILENT_S, _HUNG_S, _STARTING_S = 1.5, 10.0, 120.0
 _ANSWER_S, _FRESH_S = 3, 1  # an order that fires or numbers something is followed only while it is fresh
-_RESTART_PAUSE_S = 1
+_RESTART_PAUSE_S, _QUIET_S = 1, 10
 
 
 class Supervisor:
@@ -119,6 +119,16 @@ class Supervisor:
             raise
         with suppress(InputError):  # the next start saves it
             self._store.save_recipe(self.snapshot.recipe)
+
+    def require_idle(self) -> None:
+        """A restart must cost no record. A plain board keeps none of the triggers that come meanwhile."""
+        if self.state is not State.STOPPED:
+            raise RefusedError("not_stopped")
+        if self._holds_records:
+            raise RefusedError("disk_full")
+        newest = self._store.history().newest(1) if self._setup.config.controller.kind == "plain" else []
+        if any(one.command_ms is not None and 0 <= time.time() - one.triggered_at < _QUIET_S for one in newest):
+            raise RefusedError("parts_are_coming")
 
     def restart(self, config: Config) -> None:
         """With other settings. If a device that works now refuses them, the line comes back with the old ones."""
@@ -224,23 +234,23 @@ class Supervisor:
 
     def _restart_as_asked(self, setup: Setup, done: Future[None]) -> bool:
         """Gives whether there is a line process now."""
-        if not (problem := self._relaunch(setup)):
+        if not (problem := self._relaunch(setup, as_asked=True)):
             self._setup, self._restart = setup, None
             done.set_result(None)
             return True
-        is_back = not self._relaunch(replace(self._setup, needs_devices=False))
+        is_back = not self._relaunch(replace(self._setup, needs_devices=False), as_asked=True)
         self._restart = None
         done.set_exception(RefusedError("settings_refused", problem.removeprefix(f"{self._source}: ")))
         return is_back
 
-    def _relaunch(self, setup: Setup) -> str | None:
+    def _relaunch(self, setup: Setup, *, as_asked: bool = False) -> str | None:
         """Gives the problem, if there is one."""
         try:
             self._launch(setup, spawn_line(setup.config, self._source))
         except (InputError, OSError) as error:
             return str(error)
-        if self._closing.is_set():
-            self._tell(Order("exit"))
+        if self._closing.is_set() or (self._restart and not as_asked):
+            self._tell(Order("exit"))  # its predecessor got that order
         return None
 
     def _interrupt(self, cause: str) -> None:

@@ -36,10 +36,14 @@ class Workshop:
 
     def __init__(self) -> None:
         self._child: Child | None = None
-        self._used_s = 0.0
+        self._used_s, self._closed = 0.0, False
         self._places, self._turn = threading.Semaphore(_MOST_WAITING), threading.Lock()
 
     def close(self) -> None:
+        self._closed = True
+        self._end()
+
+    def _end(self) -> None:
         if child := self._child:
             child.end()
 
@@ -58,14 +62,16 @@ class Workshop:
 
     def _exchange(self, job: Callable[..., object], arguments: tuple[object, ...]) -> Any:
         if not self._child or not self._child.process.is_alive() or time.monotonic() - self._used_s > 0.9 * _IDLE_S:
-            self.close()
+            self._end()
+            if self._closed:
+                return RefusedError("job_failed")
             self._child = Child(f"{__name__}:work")
         with suppress(EOFError, OSError):
             self._child.pipe.send((job, arguments))
             if self._child.pipe.poll(_JOB_S):
                 self._used_s = time.monotonic()
                 return self._child.pipe.recv()
-        self.close()
+        self._end()
         return RefusedError("job_failed")
 
 
@@ -103,7 +109,10 @@ def detect(model: Path, recipe: Recipe, upload: bytes) -> tuple[tuple[int, int],
 
 
 def trial(config: Config, newest: int) -> dict[str, Any]:
-    return compare(replay(config, "recipe", newest)[1])
+    on_cpu = config.model_copy(
+        update={"model": config.model.model_copy(update={"device": "cpu"})}
+    )  # a GPU is the line's
+    return compare(replay(on_cpu, "recipe", newest)[1])
 
 
 @lru_cache(1)

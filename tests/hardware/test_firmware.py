@@ -239,3 +239,20 @@ def test_a_test_fire_needs_a_stopped_line_and_a_clear_gate():
     assert [fire_after(wait_ms) for wait_ms in (510, 60, 100, 10)] == ["close", "close", "fired", "busy"]
     bench.run(500)
     assert (bench.on_ms, load.bin) == (20, 0)
+
+
+@pytest.mark.parametrize("encoder", [True, False])
+def test_a_part_that_stands_at_the_gate_is_remembered_through_new_settings(encoder):
+    bench, belt = Bench(encoder=encoder), {"counts_per_mm": 2} if encoder else {"speed_mm_s": 1000}
+    bench.running = 0
+    (load,) = bench.put(100)
+    bench.run(615, gate=0)
+    bench.belt.speed_mm_s, bench.belt.is_at_speed = 0, False
+    for line in setup_lines(TrackingSettings(port="-", **belt), [GateSettings(**GATE | {"pulse_ms": 30})])[1]:
+        bench.tell(*line)
+    for speed_mm_s in (0, 1000):
+        bench.belt.speed_mm_s, bench.belt.is_at_speed = speed_mm_s, bool(speed_mm_s)
+        bench.run(1500)
+        bench.tell("FIRE", 1)
+    bench.run(100)
+    assert ([line[5] for line in bench.said if line[0] == "FIRED"], load.bin) == (["close", "fired"], 0)

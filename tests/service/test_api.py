@@ -1,11 +1,15 @@
 import json
 import re
 import ssl
+import time
 
 import pytest
 import trustme
 
 from rigs.line import TOKEN, line_toml
+from sortline_hardware.errors import InputError
+from sortline_service.web.access import Access
+from sortline_service.web.accounts import Role
 
 
 @pytest.fixture
@@ -98,3 +102,18 @@ def test_parts_come_in_pages(serve, toml, board):
     for query in ("limit=1001", "limit=0", "limit=x", f"cursor={2**70}"):
         answer = daemon.api.get(f"/api/v1/parts?{query}")
         assert (answer.status_code, answer.json()["detail"].split(":")[0]) == (422, query.split("=")[0])
+
+
+def test_an_engineer_at_an_operators_screen_leaves_no_rights_behind(tmp_path, monkeypatch):
+    access = Access(tmp_path)
+    operator, _ = access.accounts.add("Early", Role.OPERATOR, "12345678")
+    engineer, token = access.accounts.add("MES", Role.ENGINEER, None)
+    with pytest.raises(InputError, match="taken"):
+        access.accounts.add(" EARLY", Role.ENGINEER, None)
+    helping, own = access.sign_in(engineer, access.sign_in(operator, "")), access.sign_in(engineer, "")
+    assert access.by_cookie(helping) is engineer
+    later_s = time.monotonic() + 1801
+    monkeypatch.setattr(time, "monotonic", lambda: later_s)
+    assert (access.by_cookie(helping), access.by_cookie(own)) == (operator, engineer)
+    access.accounts.change(engineer.id, Role.VIEWER, None)
+    assert (access.by_cookie(own), Access(tmp_path).by_token(token, "").role) == (None, Role.VIEWER)

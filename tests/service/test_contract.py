@@ -61,7 +61,7 @@ def test_every_code_in_the_source_has_its_words_in_both_languages():
     english, chinese = catalogue("en"), catalogue("zh")
     source = "".join(path.read_text("utf-8") for path in Path(sortline_service.__file__).parent.rglob("*.py"))
     page = "".join(path.read_text("utf-8") for path in Path(sortline_service.__file__).parent.rglob("*.js"))
-    calls = {"problem": "RefusedError", "alarm": "Trouble", "action": r"\.did"}
+    calls = {"problem": "RefusedError", "alarm": "Trouble", "action": r"\.(?:did|ordering)"}
     used = {f"{table}.{code}" for table, call in calls.items() for code in re.findall(rf'{call}\("(\w+)"', source)}
     used |= {f"reason.{reason}" for reason in Reason} | {f"outcome.{outcome}" for outcome in Outcome}
     tables = "|".join({key.split(".")[0] for key in english})

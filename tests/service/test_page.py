@@ -49,7 +49,7 @@ class User:
         expect(self.find("dialog")).to_have_count(0)
 
     def sign_in(self, name, secret):
-        self.field("column.name", "dialog >> nth=-1").fill(name)
+        self.field("people.name", "dialog >> nth=-1").fill(name)
         self.field("people.secret").fill(secret)
         self.page.keyboard.press("Enter")
 
@@ -115,7 +115,7 @@ def commission(user, daemon, model, picture):
 
     user.go("people")
     user.press("people.add")
-    user.field("column.name").fill("早班")
+    user.field("people.name").fill("早班")
     user.field("people.password").fill("12345678")
     user.confirm("word.save")
     user.sees("main", "role.operator")
@@ -134,6 +134,7 @@ def work_a_shift(user, daemon):
     user.sees("#state", "state.running")
     user.press("run.new_lot")
     user.field("run.lot_name").fill("=1+1")
+    user.find("#orders button").nth(1).click(trial=True)  # Stop is within reach
     user.confirm("run.begin_lot")
     user.sees("#totals", "run.lot", name="=1+1")
     wait_for(lambda: daemon.status()["lot"]["counts"]["sorted"] >= 10)

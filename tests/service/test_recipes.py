@@ -37,6 +37,9 @@ def test_try_switch_between_two_parts_crash_and_roll_back(daemon, board, renamed
     ]:
         assert daemon.api.post("/api/v1/recipes", json=new | change).json()["code"] == code
     second = daemon.ask("POST", "recipes", new)
+    assert daemon.ask("POST", "recipes", new | {"name": "again"}, 409)["cause"] == "night"
+    daemon.ask("PATCH", f"recipes/{first['id']}", {"name": "day"})
+    assert daemon.status()["recipe_name"] == "day"
     trial = daemon.ask("POST", f"recipes/{second['id']}/trial")
     assert (trial["pictures"], trial["other_gate"], trial["changed"][0]["now"]["type"]) == (1, 1, "=H")
 
@@ -72,11 +75,13 @@ def test_try_switch_between_two_parts_crash_and_roll_back(daemon, board, renamed
     daemon.ask("DELETE", f"models/{model['id']}")
     assert daemon.ask("GET", f"recipes/{second['id']}")["gates"] == new["gates"]
 
-    (tmp_path / "line.toml").write_text(text.replace("5000", "4000"), "utf-8")
+    (tmp_path / "line.toml").write_text(text.replace("number = 1", "number = 1\nactuator_ms = 15"), "utf-8")
     assert daemon.ask("POST", f"recipes/{first['id']}/activate", status=409)["code"] == "file_edited"
     actions = [change["action"] for change in daemon.ask("GET", "changes")["items"]][::-1]
     assert (
-        " ".join(actions) == "start upload_model save_recipe activate_recipe start roll_back delete_recipe delete_model"
+        " ".join(actions)
+        == "start upload_model save_recipe rename_recipe activate_recipe start roll_back "
+        + "delete_recipe delete_model"
     )
 
 

@@ -125,4 +125,5 @@ def test_a_plain_board_gets_no_test_that_it_could_take_for_a_part(serve, board, 
     assert board.line() == "SORT 0 2"
     board.trigger()
     assert daemon.ask("POST", "gates/2/test-fire", status=409)["code"] == "belt_not_clear"
+    assert daemon.ask("PUT", "setup", daemon.ask("GET", "setup")["settings"], 409)["code"] == "parts_are_coming"
     assert board.line(0) is None

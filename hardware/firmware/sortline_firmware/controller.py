@@ -245,4 +245,6 @@ class Controller:
         self._setup, self._gates, self._draft = setup, self._draft, {}
         self._encoder, self._watchdog_us, self._longest = encoder, watchdog_us, longest
         memory = 2 * (max([gate.distance + gate.reach for gate in self._gates.values()]) + longest)
-        self._track = Track(self._position(), debounce_us, shortest, memory)
+        before, self._track = self._track, Track(self._position(), debounce_us, shortest, memory)
+        before.forget()
+        self._track.mislaid = before.mislaid

@@ -31,6 +31,7 @@ class Track:
         self.in_beam: Span | None = None
         self.moved, self.moved_us = 0, SPEED_WINDOW_US  # in the last window
         self.slipped = False  # the encoder has missed some of the belt's way
+        self.mislaid = False  # parts were on the belt when its places were forgotten
         self._debounce_us, self._shortest, self._memory = debounce_us, shortest, memory
         self._front = position  # the furthest that the belt has come
         self._known = position  # nothing is known of the belt before this
@@ -45,6 +46,7 @@ class Track:
 
     def forget(self) -> None:
         """The belt's places are no longer where their positions say."""
+        self.mislaid = self.holds_a_part((self._front - self._memory // 2) & MASK, self._front)
         self._known, self._spans = self._front, [self.in_beam] if self.in_beam else []
         if self.in_beam:
             self.in_beam.start = self._front
@@ -79,6 +81,8 @@ class Track:
 
     def holds_a_part(self, first: int, last: int) -> bool:
         """As far as the beam has seen."""
+        if self.mislaid and diff(first, self._known) <= 0:
+            return True
         return any(span.seen and span.touches(first, last) for span in self._spans)
 
     def _watch(self, before: int, blocked: bool, elapsed_us: int) -> "Span | None":

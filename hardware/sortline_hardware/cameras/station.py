@@ -22,13 +22,16 @@ class Shots:
 
     def __init__(self) -> None:
         self._last = Shot(0, 0)
+        self._sequence = 0
         self._untaken: int | None = 0
 
     def add(self, trigger: Trigger) -> Shot:
+        self._sequence += 1 + (trigger.skipped or 0)
+        if trigger.by_software:  # no part has come, so it is no shot's neighbour
+            return Shot(self._sequence, trigger.at_s)
         skipped = None if trigger.skipped is None or self._untaken is None else trigger.skipped + self._untaken
         self._last.next_at_s, self._untaken = trigger.at_s, 0
-        sequence = self._last.sequence + 1 + (trigger.skipped or 0)
-        self._last = Shot(sequence, trigger.at_s, trigger.number, exact=bool(trigger.key), skipped=skipped)
+        self._last = Shot(self._sequence, trigger.at_s, trigger.number, exact=bool(trigger.key), skipped=skipped)
         return self._last
 
     def drop_last(self) -> None:

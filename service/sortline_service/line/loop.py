@@ -32,6 +32,7 @@ from sortline_service.words import RefusedError
 log = logging.getLogger(__name__)
 
 _SNAPSHOT_EVERY_S = 0.2
+_MEASURE_EVERY_S = 1  # while sorting, since it takes as long as a decision
 _MOST_EVENTS, _MOST_PICTURES = 1024, 32
 _OPEN_S = 30
 
@@ -59,7 +60,7 @@ class Line:
         self._link = Keeper(self._controller, self._read_news, lambda: self._events.put(self._sorter.on_link_lost))
         self._station = Station(camera, self._deliver)
         self._unpictured: dict[int, Record] = {}
-        self._snapshot_s = self._detecting_s = 0.0
+        self._snapshot_s = self._detecting_s = self._measured_s = 0.0
 
     def connect(self) -> list[str]:
         """Opens the devices, and names each one that failed."""
@@ -174,7 +175,11 @@ class Line:
         self._show(record, found, picture)
 
     def _show(self, record: Record | None, found: list[Detection], picture: Picture) -> None:
-        side = max(self._loaded.detector.manifest.input_size) if self._orders.is_watched else None
+        side, now_s = None, time.perf_counter()
+        if self._orders.is_watched and (
+            self._sorter.state is State.STOPPED or now_s > self._measured_s + _MEASURE_EVERY_S
+        ):
+            side, self._measured_s = max(self._loaded.detector.manifest.input_size), now_s
         self._outbox.show(Shown(record and replace(record), found, picture, side))
 
     def _on_recipe(self, order: Order, loaded: Loaded | RefusedError) -> None:

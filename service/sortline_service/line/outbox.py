@@ -58,6 +58,7 @@ class Outbox:
                 if not shown.record:
                     return
                 self.skipped_pictures += 1
+                shown = shown._replace(input_side=shown.input_side or self._picture.input_side)
             self._picture = shown
             self._wake()
 

@@ -54,7 +54,7 @@ class Tracker:
     def add(self, part_id: int, trigger: Trigger, wall_s: float, *, running: bool) -> Part:
         record = Record(part_id, wall_s, trigger.number, controller_boot=trigger.boot)
         part = Part(record, trigger, trigger.at_s + self._deadline_s)
-        if self._last:
+        if self._last and not trigger.by_software:
             part.gap_s = trigger.at_s - self._last.trigger.at_s
             self._last.gap_s = min(self._last.gap_s, part.gap_s)
         if not (running or trigger.by_software):
@@ -63,7 +63,7 @@ class Tracker:
             part.recheck(Reason.LINK_LOST)
         elif len(self._parts) >= MOST_IN_FLIGHT:
             part.recheck(Reason.OVERLOAD)
-        self._parts[part_id] = self._last = part
+        self._parts[part_id], self._last = part, self._last if trigger.by_software else part
         return part
 
     def undecided(self, part_id: int, now_s: float) -> Part | None:
@@ -76,10 +76,10 @@ class Tracker:
         record.decided_ms, record.planned_gate = part.since_trigger_ms(now_s), decision.gate
         if decision.best:
             record.type, record.score = decision.best.type, decision.best.score
-        if not gate:
-            part.recheck(decision.reason)
-        elif part.trigger.by_software:
+        if part.trigger.by_software:
             part.recheck(Reason.SOFTWARE_TRIGGER)
+        elif not gate:
+            part.recheck(decision.reason)
         elif now_s > part.latest_s or (gate.delay_ms and not part.trigger.on_time):
             part.recheck(Reason.TOO_LATE)
         else:

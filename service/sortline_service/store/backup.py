@@ -62,6 +62,7 @@ def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
                 _add(archive, data, Pictures(data).folder.rglob("*.jpg"), "data", zipfile.ZIP_STORED)
             if isinstance(config.camera, FolderSettings):
                 _add(archive, config.camera.path, iter(list_pictures(config.camera.path)), "frames")
+        Path(work, "backup").chmod(0o600)  # it may hold a TLS key and a camera's password
         Path(work, "backup").rename(out)
 
 
@@ -81,6 +82,8 @@ def restore(backup: Path, folder: Path) -> Path:
                 archive.extractall(work)
                 if not Path(work, "line.toml").exists() or not is_sound(Path(work, "data", FILE), math.inf):
                     raise ValueError("its contents are not whole")
+                for secret in (*Path(work).glob("*.pem"), *Path(work).glob("data/accounts.json")):
+                    secret.chmod(0o600)
                 for name in sorted(names, key="line.toml".__eq__):  # that last, as the sign that all is there
                     Path(work, name).rename(folder / name)
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError) as error:

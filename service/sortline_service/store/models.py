@@ -1,7 +1,6 @@
 """The models that recipes can use: the uploaded ones, and a copy of each that the line has sorted with."""
 
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -50,11 +49,9 @@ class Models:
     def add(self, source: Path) -> str:
         target = self.folder / Model.read(source).digest() / source.name
         try:
-            if not target.exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                replace_file(target, source.read_bytes())
-                with suppress(OSError):
-                    shutil.copymode(source, target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(target, source.read_bytes())
+            target.chmod(0o644)
         except OSError as error:
             raise RefusedError("cannot_write", f"{self.folder}: {error.strerror}") from error
         return f"{target.name}@{target.parent.name}"

@@ -23,7 +23,7 @@ from sortline_service.journal import JournalReader, writer_lock
 from sortline_service.recipe import Recipe
 from sortline_service.records import Outcome, Reason, Record
 from sortline_service.store.database import FILE, is_damage, is_sound, open_database, set_aside
-from sortline_service.store.history import History
+from sortline_service.store.history import History, as_records
 from sortline_service.store.ids import IdMark
 from sortline_service.store.news import News
 from sortline_service.store.search import Search
@@ -138,8 +138,10 @@ class Store:
             self._reader.drain(self._store, writer_is_gone=True)
             with self._engine.begin() as db:
                 in_flight = text("outcome = 'in_flight'")  # spelled out, or SQLite ignores the partial index
-                db.execute(update(parts).where(in_flight).values(outcome=Outcome.LOST, reason=Reason.CRASH))
+                losing = update(parts).where(in_flight).values(outcome=Outcome.LOST, reason=Reason.CRASH)
+                lost = as_records(db.execute(losing.returning(parts)).all())
                 db.execute(update(runs).where(runs.c.id == self._run).values(complete=True))
+            self.news.add(lost)
 
     def sync(self, *, now: bool = False) -> None:
         """A failure shows in `problem`, and the entries stay in the journal for the next try."""

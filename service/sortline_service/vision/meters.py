@@ -20,6 +20,7 @@ class Meters(NamedTuple):
     blur_px: float | None  # the width of the strongest edges, as a standard deviation; None with no edges
     blur_limit_px: float  # one pixel of the model's input
     brightness: int  # of the brightest thousandth, up to 255
+    least_brightness: int
     clipped_share: float
     focus: Literal["sharp", "blurred", "no_edges"]
     exposure: Literal["good", "dark", "bright"]
@@ -36,6 +37,7 @@ def measure(picture: Picture, input_side: int) -> Meters:
         blur_px,
         round(limit_px, 2),
         brightness,
+        _DARK,
         round(clipped, 4),
         "no_edges" if blur_px is None else "sharp" if blur_px <= limit_px else "blurred",
         "dark" if brightness < _DARK else "bright" if clipped > _CLIPPED_SHARE else "good",

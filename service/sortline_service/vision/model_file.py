@@ -86,8 +86,9 @@ class Model:
         return replace(self, manifest=self.manifest.model_copy(update=changes))
 
     def digest(self) -> str:
-        """Short, and different for any two models that could sort differently."""
-        manifest = self.manifest.model_dump_json(exclude={"lineage", "measured"}).encode()
+        """Short, and different for any two models that could sort differently. Stored recipes rely on it."""
+        fields = self.manifest.model_dump(include={"types", "picture_size", "thresholds"}, exclude_defaults=True)
+        manifest = json.dumps(fields, sort_keys=True).encode()
         return hashlib.sha256(manifest + self.weights + self.graph + self.graph_weights).hexdigest()[:8]
 
     def write(self, path: Path) -> None:

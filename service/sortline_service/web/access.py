@@ -6,7 +6,9 @@ import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -17,6 +19,7 @@ from sortline_service.words import RefusedError
 
 _MOST_SIGN_INS = 20  # of one account
 _TRIES_A_MINUTE = 20
+_HELPING_OUT_S = 1800
 _TOKEN, _LINK = (Account(id=name, name=name, role=Role.ENGINEER) for name in BUILT_IN)
 
 
@@ -26,6 +29,12 @@ class _Environment(BaseSettings):
     token: SecretStr = SecretStr("")
 
 
+class _SignIn(NamedTuple):
+    account: Account
+    beneath: Account | None  # an engineer who helps out at an operator's screen leaves no rights behind
+    at_s: float
+
+
 class Access:
     """Keeps only hashes. The engineer's token is SORTLINE_TOKEN, or else one made at the first start."""
 
@@ -33,7 +42,7 @@ class Access:
         self.accounts = Accounts(folder)
         self.new_token: str | None = None  # to be shown once
         self._keys: set[str] = set()
-        self._sign_ins: OrderedDict[str, Account] = OrderedDict()
+        self._sign_ins: OrderedDict[str, _SignIn] = OrderedDict()
         self._failures: deque[tuple[float, str, str]] = deque(maxlen=50 * _TRIES_A_MINUTE)
         self._lock, self._hashing = threading.Lock(), threading.Semaphore(2)
         path = folder / "token.sha256"
@@ -72,24 +81,32 @@ class Access:
         if not self._hashing.acquire(blocking=False):
             raise RefusedError("busy")
         try:
-            return self._try(secrets.token_hex(), address, lambda: self.accounts.with_password(name, password))
+            # Counted apart from tokens, so that a forgetful person does not lock out a program on the same PC.
+            check = partial(self.accounts.with_password, name, password)
+            return self._try(secrets.token_hex(), f"{address} password", check)
         finally:
             self._hashing.release()
 
     def by_cookie(self, cookie: str) -> Account | None:
-        account = self._sign_ins.get(digest(cookie))
+        account, beneath, at_s = self._sign_ins.get(digest(cookie), (None, None, 0))
+        if beneath and time.monotonic() - at_s > _HELPING_OUT_S:
+            account = beneath
         return account if account and self.is_valid(account) else None
 
     def is_valid(self, account: Account) -> bool:
-        """A new password makes a new account."""
+        """A change makes it another."""
         return any(one is account for one in (_TOKEN, _LINK, *self.accounts.all))
 
-    def sign_in(self, account: Account) -> str:
-        """Gives the cookie's value."""
+    def sign_in(self, account: Account, old_cookie: str) -> str:
+        """Gives the new cookie's value."""
         cookie = secrets.token_urlsafe(32)
         with self._lock:
-            self._sign_ins[digest(cookie)] = account
-            for oldest in [key for key, one in self._sign_ins.items() if one.name == account.name][:-_MOST_SIGN_INS]:
+            old = self._sign_ins.pop(digest(old_cookie), None)
+            before = old and (old.beneath or old.account)
+            beneath = before if before and not before.role.covers(account.role) else None
+            self._sign_ins[digest(cookie)] = _SignIn(account, beneath, time.monotonic())
+            own = [key for key, one in self._sign_ins.items() if one.account.id == account.id]
+            for oldest in own[:-_MOST_SIGN_INS]:
                 del self._sign_ins[oldest]
         return cookie
 

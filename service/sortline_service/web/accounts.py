@@ -50,6 +50,11 @@ def _stretched(password: str, salt: str) -> str:
     return hashlib.scrypt(plain, salt=salt.encode(), n=2**14, r=8, p=5).hex()
 
 
+def _salted(password: str) -> dict[str, str]:
+    salt = secrets.token_hex(16)
+    return {"salt": salt, "hash": _stretched(password, salt)}
+
+
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
@@ -74,25 +79,35 @@ class Accounts:
         hashed = _stretched(password, (account and account.salt) or "")
         return account if account and hmac.compare_digest(account.hash, hashed) else None
 
-    def put(self, name: str, role: Role, password: str | None) -> tuple[Account, str | None]:
-        """Replaces any account of that name. With no password it gets a token, which is given only here."""
-        salt, token = secrets.token_hex(16), secrets.token_urlsafe(18)
-        secret = {"salt": salt, "hash": _stretched(password, salt)} if password else {"hash": digest(token)}
+    def add(self, name: str, role: Role, password: str | None) -> tuple[Account, str | None]:
+        """With no password it gets a token, which is given only here."""
+        token = None if password else secrets.token_urlsafe(18)
+        secret = {"hash": digest(token)} if token else _salted(password or "")
         account = Account(id=secrets.token_hex(4), name=name, role=role, **secret)
         with self._lock:
-            others = [one for one in self.all if _plain(one.name) != _plain(name)]
-            if _plain(name) in BUILT_IN:
+            if _plain(name) in (*BUILT_IN, *(_plain(one.name) for one in self.all)):
                 raise RefusedError("name_taken", name)
-            if len(others) >= MOST_ACCOUNTS:
+            if len(self.all) >= MOST_ACCOUNTS:
                 raise RefusedError("too_many", MOST_ACCOUNTS)
-            self._save([*others, account])
-        return account, None if password else token
+            self._save([*self.all, account])
+        return account, token
+
+    def change(self, account_id: str, role: Role, password: str | None) -> Account:
+        secret = _salted(password) if password else {}
+        with self._lock:
+            account = self._with_id(account_id).model_copy(update={"role": role, **secret})
+            self._save([account if one.id == account_id else one for one in self.all])
+        return account
 
     def remove(self, account_id: str) -> Account:
         with self._lock:
-            if not (account := next((one for one in self.all if one.id == account_id), None)):
-                raise RefusedError("not_found", account_id)
+            account = self._with_id(account_id)
             self._save([one for one in self.all if one is not account])
+        return account
+
+    def _with_id(self, account_id: str) -> Account:
+        if not (account := next((one for one in self.all if one.id == account_id), None)):
+            raise RefusedError("not_found", account_id)
         return account
 
     def _save(self, accounts: list[Account]) -> None:

@@ -1,6 +1,7 @@
 """The checks that routes depend on: who is calling, and whether their role is enough."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -23,6 +24,17 @@ class Caller:
 
     def did(self, action: str, **facts: object) -> None:
         self.store.log_change(self.account.name, self.address, action, facts)
+
+    @contextmanager
+    def ordering(self, action: str, **facts: object) -> Iterator[None]:
+        """An order that got no answer may have been followed all the same, so it is logged too."""
+        try:
+            yield
+        except RefusedError as error:
+            if error.code == "no_answer":
+                self.did(action, **facts, unanswered=True)
+            raise
+        self.did(action, **facts)
 
 
 def cookie_name(request: Request) -> str:

@@ -23,7 +23,7 @@ function SignIn({ why, close }) {
   return html`
     <${Dialog} title=${t("word.sign_in")} confirm=${t("word.sign_in")} act=${act} close=${close}>
       ${why?.code === "role" && html`<p>${problemText(why)}</p>`}
-      <${Field} label=${t("column.name")}><${Input} value=${name} set=${setName} autocomplete="username" autocapitalize="off" /><//>
+      <${Field} label=${t("people.name")}><${Input} value=${name} set=${setName} autocomplete="username" autocapitalize="off" /><//>
       <${Field} label=${t("people.secret")}><${Input} value=${secret} set=${setSecret} type="password" autocomplete="current-password" required /><//>
       <p class="hint">${t("people.token_hint")}</p>
     <//>`;
@@ -46,7 +46,7 @@ function App() {
   const work = useWork();
   prompts.signIn = (why) => new Promise((resolve) => setSignIn({ why, close: (done) => { setSignIn(); again(); resolve(done); } }));
   useEffect(() => addEventListener("hashchange", async () => { await followLink(); setView(chosenView()); }), []);
-  useEffect(work.clear, [status?.state]);
+  useEffect(() => { if (work.problem) work.clear(); }, [status?.state]);
   if (status) setZone(status.time_zone);
 
   const order = (path) => () => work.run(async () => { await send("POST", address(path)); again(); });
@@ -65,15 +65,15 @@ function App() {
           <button disabled=${state !== "stopped"} onClick=${order("line/dry-run")}>${t("order.dry_run")}</button>
         </div>
       </header>
-      ${state === "lost" && html`<ul class="alarms" role="alert"><li class="active"><b>${t("state.lost")}</b>
-        <span>${problem.code === "unreachable" ? t("alarms.lost") : problemText(problem)}</span></li></ul>`}
+      <ul id="alarms" class="alarms" role="alert">
+        ${state === "lost" && html`<li class="active"><b>${t("state.lost")}</b>
+          <span>${problem.code === "unreachable" ? t("alarms.lost") : problemText(problem)}</span></li>`}
+        ${work.problem && html`<li class="acknowledged"><b>${t("alarms.refused")}</b><span>${problemText(work.problem)}</span>
+          <button onClick=${work.clear}>${t("word.close")}</button></li>`}
+        ${status && !problem && [...status.alarms, ...status.missed_alarms].map((alarm) => html`
+          <${AlarmRow} key=${alarm.id} alarm=${alarm} acknowledge=${order(`alarms/${alarm.id}/acknowledge`)} />`)}
+      </ul>
     </div>
-    <ul id="alarms" class="alarms" role="alert">
-      ${work.problem && html`<li class="acknowledged"><b>${t("alarms.refused")}</b><span>${problemText(work.problem)}</span>
-        <button onClick=${work.clear}>${t("word.close")}</button></li>`}
-      ${status && !problem && [...status.alarms, ...status.missed_alarms].map((alarm) => html`
-        <${AlarmRow} key=${alarm.id} alarm=${alarm} acknowledge=${order(`alarms/${alarm.id}/acknowledge`)} />`)}
-    </ul>
     <nav>
       ${Object.keys(VIEWS).map((name) => html`<a href="#${name}" aria-current=${name === view ? "page" : null}>${t(`view.${name}`)}</a>`)}
       <div class="tools">

@@ -33,22 +33,25 @@ export const Downloads = ({ path, query, formats = ["csv", "xlsx"] }) => formats
   <a class="button" download href=${address(path, { ...query, format, language: language() })}>${t(`word.${format}`)}</a>`);
 
 // A form in a dialog. It closes once `act` has succeeded; without one it only shows something.
+// It is not modal, because Stop and the alarms above it must stay within reach.
 export function Dialog({ title, confirm, act, close, wide, ready = true, children }) {
   const dialog = useRef(), work = useWork();
-  useLayoutEffect(() => dialog.current.showModal(), []);
-  const submit = (event) => { event.preventDefault(); work.run(async () => { await act(); close(true); }); };
+  useLayoutEffect(() => dialog.current.show(), []);
+  const submit = (event) => { event.preventDefault(); if (act) work.run(async () => { await act(); close(true); }); };
   return html`
-    <dialog ref=${dialog} class=${wide ? "wide" : ""} aria-label=${title} onclose=${() => close(false)}>
-      <form onSubmit=${submit}>
-        <h2>${title}</h2>
-        ${children}
-        <${Problem} of=${work.problem} />
-        <div class="tools">
-          <button type="button" onClick=${() => close(false)}>${t(act ? "word.cancel" : "word.close")}</button>
-          ${act && html`<button class="primary" disabled=${work.busy || !ready}>${work.busy ? t("word.working") : confirm}</button>`}
-        </div>
-      </form>
-    </dialog>`;
+    <div class="veil" style=${{ top: `${document.getElementById("top").offsetHeight}px` }}>
+      <dialog ref=${dialog} class=${wide ? "wide" : ""} aria-label=${title} onKeyDown=${(event) => event.key === "Escape" && !work.busy && close(false)}>
+        <form onSubmit=${submit}>
+          <h2>${title}</h2>
+          ${children}
+          <${Problem} of=${work.problem} />
+          <div class="tools">
+            <button type="button" disabled=${work.busy} onClick=${() => close(false)}>${t(act ? "word.cancel" : "word.close")}</button>
+            ${act && html`<button class="primary" disabled=${work.busy || !ready}>${work.busy ? t("word.working") : confirm}</button>`}
+          </div>
+        </form>
+      </dialog>
+    </div>`;
 }
 
 // Columns are a heading, a function from a row to its cell, and a class.

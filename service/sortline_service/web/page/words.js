@@ -3,7 +3,9 @@
 import { get } from "./api.js";
 
 let texts = {};
-let clockFace = new Intl.DateTimeFormat();
+// Sweden writes dates as ISO does, which both languages read.
+const face = (timeZone) => new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" });
+let zone, clockFace = face();
 
 export const language = () => localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");
 
@@ -25,9 +27,13 @@ export function problemText({ code, cause, detail, message }) {
 export const alarmText = (alarm) => (alarm.cause === null ? alarm.message : t(`alarm.${alarm.code}`, alarm));
 
 export function setZone(timeZone) {
-  if (clockFace.zone === timeZone) return;
-  // Sweden writes dates as ISO does, which both languages read.
-  clockFace = Object.assign(new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }), { zone: timeZone });
+  if (zone === timeZone) return;
+  zone = timeZone;
+  try {
+    clockFace = face(timeZone);
+  } catch {
+    clockFace = face(); // this browser does not know the zone, and shows its own
+  }
 }
 
 export const stamp = (when) => clockFace.format(new Date(when));

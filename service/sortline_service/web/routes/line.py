@@ -4,6 +4,7 @@ import time
 from datetime import datetime
 from typing import Annotated, Literal
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Query
 from pydantic import BaseModel, Field
 
@@ -56,8 +57,8 @@ def status(plant: ThePlant, account: Anyone) -> Status:
 
 
 def _order(plant: Plant, caller: Caller, action: Literal["start", "dry_run", "stop"]) -> Status:
-    plant.steward.order(action)
-    caller.did(action)
+    with caller.ordering(action):
+        plant.steward.order(action)
     return status_of(plant, caller.account)
 
 
@@ -74,9 +75,10 @@ def dry_run(plant: ThePlant, caller: Operator) -> Status:
 
 
 @router.post("/line/stop")
-def stop(plant: ThePlant, caller: Operator) -> Status:
+async def stop(plant: ThePlant, caller: Operator) -> Status:
     """Operator. Sends the parts in flight, and all later ones, to recheck. It does not stop the belt."""
-    return _order(plant, caller, "stop")
+    # Not on the usual threads, which may all be waiting for a stalled disk.
+    return await to_thread.run_sync(_order, plant, caller, "stop", limiter=CapacityLimiter(1))
 
 
 @router.post("/line/trigger")

@@ -16,6 +16,7 @@ from sortline_service.words import RefusedError
 
 open_router = APIRouter(prefix="/api/v1/auth", tags=["access"])
 router = guarded_router("access")
+AccountId = Annotated[str, Path(examples=["3fa91c02"])]
 
 
 class TokenLogin(BaseModel):
@@ -27,10 +28,13 @@ class PasswordLogin(BaseModel):
     password: str = Field(max_length=1000, examples=["its password"])
 
 
-class NewAccount(Body):
-    name: Name = Field(examples=["early shift"])
+class AccountChange(Body):
     role: Role = Field(examples=["operator"])
-    password: str | None = Field(None, min_length=8, max_length=1000, description="Leave it out for a program")
+    password: str | None = Field(None, min_length=8, max_length=1000, examples=["8 or more characters"])
+
+
+class NewAccount(AccountChange):
+    name: Name = Field(examples=["early shift"])
 
 
 class AccountInfo(User):
@@ -56,7 +60,10 @@ def _info(account: Account, token: str | None = None) -> AccountInfo:
 
 @open_router.post("/login", status_code=204)
 def login(plant: ThePlant, secret: TokenLogin | PasswordLogin, request: Request, response: Response) -> None:
-    """Trades a token, or a name and a password, for a cookie, which lasts until the daemon restarts."""
+    """Trades a token, or a name and a password, for a cookie, which lasts until the daemon restarts.
+
+    A sign-in over one with a lower role falls back to that after half an hour.
+    """
     address = address_of(request)
     if isinstance(secret, TokenLogin):
         account, refusal = plant.access.by_key_or_token(secret.token, address), "wrong_token"
@@ -64,8 +71,8 @@ def login(plant: ThePlant, secret: TokenLogin | PasswordLogin, request: Request,
         account, refusal = plant.access.by_password(secret.name, secret.password, address), "wrong_password"
     if not account:
         raise RefusedError(refusal)
-    plant.access.sign_out(request.cookies.get(cookie_name(request), ""))
-    cookie, secure = plant.access.sign_in(account), bool(plant.file.config.server.certificate)
+    cookie = plant.access.sign_in(account, request.cookies.get(cookie_name(request), ""))
+    secure = bool(plant.file.config.server.certificate)
     response.set_cookie(cookie_name(request), cookie, httponly=True, samesite="strict", secure=secure)
     Caller(account, address, plant.store).did("sign_in")
 
@@ -84,15 +91,23 @@ async def accounts(plant: ThePlant, _: Engineer) -> list[AccountInfo]:
 
 
 @router.post("/accounts", status_code=201)
-def save_account(plant: ThePlant, caller: Engineer, account: NewAccount) -> AccountInfo:
-    """Engineer. It replaces one of the same name, whose sign-ins end."""
-    saved = _info(*plant.access.accounts.put(account.name, account.role, account.password))
-    caller.did("save_account", name=account.name, role=account.role)
+def add_account(plant: ThePlant, caller: Engineer, account: NewAccount) -> AccountInfo:
+    """Engineer. With no password, as for a program, it gets a token."""
+    saved = _info(*plant.access.accounts.add(account.name, account.role, account.password))
+    caller.did("add_account", name=account.name, role=account.role)
     return saved
 
 
+@router.put("/accounts/{account}")
+def change_account(plant: ThePlant, caller: Engineer, account: AccountId, change: AccountChange) -> AccountInfo:
+    """Engineer. With no password, it keeps its password or token. Its sign-ins end."""
+    saved = plant.access.accounts.change(account, change.role, change.password)
+    caller.did("change_account", name=saved.name, role=saved.role, new_password=bool(change.password))
+    return _info(saved)
+
+
 @router.delete("/accounts/{account}", status_code=204)
-def delete_account(plant: ThePlant, caller: Engineer, account: Annotated[str, Path(examples=["3fa91c02"])]) -> None:
+def delete_account(plant: ThePlant, caller: Engineer, account: AccountId) -> None:
     """Engineer. Its sign-ins end."""
     caller.did("delete_account", name=plant.access.accounts.remove(account).name)
 

@@ -31,8 +31,11 @@ class ModelInfo(BaseModel):
     picture_size: tuple[int, int] | None = Field(description="Of its training pictures", examples=[[640, 480]])
 
 
-class NewRecipe(Body):
+class Renaming(Body):
     name: Name = Field(examples=["Tiles A to C"])
+
+
+class NewRecipe(Renaming):
     model: str = Field(max_length=300, examples=[_MODEL])
     gates: dict[str, Annotated[int, Field(ge=1, le=255, strict=True)]] = Field(
         description="By type. Types may share a gate, and one that is left out goes to recheck.", examples=[_GATES]
@@ -133,7 +136,7 @@ def recipes(plant: ThePlant) -> list[Recipe]:
 
 @router.post("/recipes", status_code=201)
 def save_recipe(plant: ThePlant, caller: Engineer, recipe: NewRecipe) -> Recipe:
-    """Engineer. The line does not switch to it. The same model and gates are the same recipe, which is renamed."""
+    """Engineer. The line does not switch to it."""
     stored = plant.cookbook.save(recipe.name, recipe.model, recipe.gates)
     caller.did("save_recipe", recipe=stored.id, **recipe.model_dump())
     return _recipe(plant, stored)
@@ -143,6 +146,14 @@ def save_recipe(plant: ThePlant, caller: Engineer, recipe: NewRecipe) -> Recipe:
 def recipe(plant: ThePlant, recipe: RecipeId) -> Recipe:
     """A recipe from the list, or the one that a part's `recipe` stands for."""
     return _recipe(plant, plant.cookbook.find(recipe))
+
+
+@router.patch("/recipes/{recipe}")
+def rename_recipe(plant: ThePlant, caller: Engineer, recipe: RecipeId, renaming: Renaming) -> Recipe:
+    """Engineer. Only its name can change. Another model or other gates are another recipe."""
+    stored = plant.cookbook.rename(recipe, renaming.name)
+    caller.did("rename_recipe", recipe=recipe, name=renaming.name)
+    return _recipe(plant, stored)
 
 
 @router.delete("/recipes/{recipe}", status_code=204)

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Path
 from pydantic import BaseModel, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from sortline_hardware.controllers.settings import GateSettings
 from sortline_hardware.settings import Table
-from sortline_service.capacity import capacity
+from sortline_service.capacity import Limit, capacity
 from sortline_service.config import Config, Switch
 from sortline_service.line.states import State
 from sortline_service.web.auth import Engineer, guarded_router
@@ -53,12 +54,25 @@ class Settings(Body):
         return self
 
 
+class Key(BaseModel):
+    default: float | None = Field(examples=[50])
+    least: float | None = Field(examples=[1])
+    most: float | None = Field(examples=[2000])
+
+    @classmethod
+    def of(cls, field: FieldInfo) -> Self:
+        bounds = {
+            name: getattr(one, name) for one in field.metadata for name in ("ge", "gt", "le") if hasattr(one, name)
+        }
+        return cls(default=field.default, least=bounds.get("ge", bounds.get("gt")), most=bounds.get("le"))
+
+
 class Setup(BaseModel):
     camera: Literal["folder", "genicam", "opencv"]
     camera_trigger: Literal["software", "hardware", "none"]
     controller: Literal["plain", "tracking"]
     settings: Settings
-    defaults: dict[str, float] = Field(description="By key", examples=[{"pulse_ms": 50}])
+    keys: dict[str, Key] = Field(description="Of the gates and the controller")
 
 
 class Lamps(BaseModel, from_attributes=True):
@@ -76,7 +90,7 @@ class Capacity(BaseModel, from_attributes=True):
     )
     spacing_ms: float = Field(examples=[340])
     rate_per_min: int = Field(examples=[176])
-    limit: Literal["gate", "pc", "pc_alone"] = Field(description="`pc_alone` if the gates' needs are not known")
+    limit: Limit = Field(description="`pc_alone` if the gates' needs are not known")
     gate: int | None = Field(description="That needs the most room", examples=[1])
     too_near: list[int] = Field(description="Gates so near the switch that they never fire", examples=[[]])
 
@@ -90,6 +104,7 @@ class Meters(BaseModel, from_attributes=True):
     blur_px: float | None = Field(description="The width of the strongest edges; null with none", examples=[0.9])
     blur_limit_px: float = Field(description="One pixel of the model's input", examples=[2])
     brightness: int = Field(description="Of the brightest thousandth of the picture, up to 255", examples=[170])
+    least_brightness: int = Field(description="Below it, the picture is dark", examples=[60])
     clipped_share: float = Field(description="Of the pixels, at 250 or more")
     focus: Literal["sharp", "blurred", "no_edges"]
     exposure: Literal["good", "dark", "bright"]
@@ -119,9 +134,7 @@ def _setup(config: Config) -> Setup:
             switch=config.switch,
             gates=[_given(gate, GateSettings) for gate in config.gates],
         ),
-        defaults={
-            key: f.default for key, f in fields.items() if key in editable and isinstance(f.default, int | float)
-        },
+        keys={key: Key.of(field) for key, field in fields.items() if key in editable and key != "number"},
     )
 
 
@@ -144,18 +157,18 @@ def change_setup(plant: ThePlant, caller: Engineer, settings: Settings) -> Setup
 
     If a device refuses them, the old ones stay. A gate that is left out is removed, and its types go to recheck.
     """
-    if plant.line.state is not State.STOPPED:
-        raise RefusedError("not_stopped")
-    before = _setup(plant.file.config).settings
-    gates: dict[int, object] = {gate.number: _keys(gate) for gate in settings.gates}
-    changes = {
-        "camera": _keys(settings.camera),
-        "controller": _keys(settings.controller),
-        "switch": settings.switch and _keys(settings.switch),
-        "gates": gates | {gate.number: None for gate in before.gates if gate.number not in gates},
-    }
-    with plant.file.changed(changes) as config:
-        plant.line.restart(config)
+    with plant.file.held():
+        plant.line.require_idle()
+        before = _setup(plant.file.config).settings
+        gates: dict[int, object] = {gate.number: _keys(gate) for gate in settings.gates}
+        changes = {
+            "camera": _keys(settings.camera),
+            "controller": _keys(settings.controller),
+            "switch": settings.switch and _keys(settings.switch),
+            "gates": gates | {gate.number: None for gate in before.gates if gate.number not in gates},
+        }
+        with plant.file.changed(changes) as config:
+            plant.line.restart(config)
     now = _setup(config)
     caller.did("change_setup", **_differences(before, now.settings))
     return now
@@ -197,8 +210,8 @@ def live_view(plant: ThePlant) -> View | None:
 
 @router.post("/gates/{gate}/test-fire", status_code=204)
 def test_fire(plant: ThePlant, caller: Engineer, gate: Annotated[int, Path(ge=1, le=255)]) -> None:
-    """Engineer, only while stopped. One pulse, unless a part may be in front of the gate."""
+    """Engineer, only while stopped. One pulse, unless the beam has seen a part that may be at the gate."""
     if gate not in {one.number for one in plant.file.config.gates}:
         raise RefusedError("not_found", gate)
-    plant.line.test_fire(gate)
-    caller.did("test_fire", gate=gate)
+    with caller.ordering("test_fire", gate=gate):
+        plant.line.test_fire(gate)

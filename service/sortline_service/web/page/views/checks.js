@@ -3,7 +3,7 @@
 import { address, send, useGet, useWork } from "../api.js";
 import { html, useEffect, useState } from "../vendor/htm-preact.js";
 import { Card, Fact, Frame, Problem, jpeg } from "../widgets.js";
-import { gateName, guess, number, t } from "../words.js";
+import { gateName, guess, number, percent, t } from "../words.js";
 
 const OLD_S = 2;
 const FLASH_MS = 600;
@@ -36,8 +36,8 @@ export function LiveView({ status, wired, beam, place, children }) {
         <div class="meters">
           <${Meter} name=${t("setup.focus")} reading=${meters.blur_px === null ? "–" : t("setup.blur", { px: meters.blur_px.toFixed(1) })}
             share=${meters.blur_px === null ? null : meters.blur_px / meters.blur_limit_px / 3} good=${[0, 1 / 3]} verdict=${t(`focus.${meters.focus}`)} bad=${meters.focus === "blurred"} />
-          <${Meter} name=${t("setup.exposure")} reading=${`${meters.brightness} / 255`} share=${meters.brightness / 255}
-            good=${[60 / 255, 250 / 255]} verdict=${t(`exposure.${meters.exposure}`)} bad=${meters.exposure !== "good"} />
+          <${Meter} name=${t("setup.exposure")} reading=${meters.exposure === "bright" ? t("setup.white", { share: percent(meters.clipped_share) }) : `${meters.brightness} / 255`} share=${meters.brightness / 255}
+            good=${[meters.least_brightness / 255, 1]} verdict=${t(`exposure.${meters.exposure}`)} bad=${meters.exposure !== "good"} />
         </div>`}
       ${children}
     <//>`;
@@ -63,7 +63,7 @@ function Lamps({ status, lamps, setup }) {
       </ul>
       ${setup.controller === "plain" && html`<p class="hint">${t("setup.plain_inputs")}</p>`}
       <${Problem} of=${work.problem} />
-      ${tried && work.done && html`<p role="status">${t("word.part", tried)}: ${guess(tried)} → ${tried.planned_gate ? t("run.would_go", { gate: tried.planned_gate }) : `${gateName(0)} · ${t(`reason.${tried.reason}`)}`}</p>`}
+      ${tried && work.done && html`<p role="status">${t("word.part", tried)}: ${guess(tried)} → ${tried.planned_gate ? t("run.would_go", { gate: tried.planned_gate }) : tried.planned_gate === 0 ? gateName(0) : t(`reason.${tried.reason}`)}</p>`}
     <//>`;
 }
 

@@ -13,7 +13,7 @@ function List({ pages: { items, more, problem }, columns }) {
 function describe({ action, facts }) {
   if (action === "change_setup") return Object.entries(facts).map(([key, values]) => `${key}: ${values.map((value) => value ?? "–").join(" → ")}`).join("; ");
   if (action === "change_shifts") return [facts.time_zone, ...facts.shifts.map((shift) => `${shift.name} ${shift.start.slice(0, 5)}`)].filter(Boolean).join(", ");
-  return [facts.name ?? facts.model ?? facts.gate ?? facts.part ?? facts.alarm, facts.role && t(`role.${facts.role}`)].filter(Boolean).join(", ");
+  return [facts.name ?? facts.model ?? facts.gate ?? facts.part ?? facts.alarm, facts.role && t(`role.${facts.role}`), facts.unanswered && t("problem.no_answer")].filter(Boolean).join(", ");
 }
 
 function Changes({ state }) {

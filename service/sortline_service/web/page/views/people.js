@@ -10,17 +10,18 @@ const ROLES = ["viewer", "operator", "engineer"];
 function Editor({ account, saved, close }) {
   const [draft, setDraft] = useState({ name: "", role: "operator", has_password: true, ...account, password: "" });
   const bind = (key) => ({ value: draft[key], set: (value) => setDraft({ ...draft, [key]: value }) });
-  const act = async () => saved(await send("POST", address("accounts"), { name: draft.name, role: draft.role, password: draft.has_password ? draft.password : null }));
+  const change = { role: draft.role, password: (draft.has_password && draft.password) || null };
+  const act = async () => saved(await (account.id ? send("PUT", address(`accounts/${account.id}`), change) : send("POST", address("accounts"), { ...change, name: draft.name })));
   return html`
     <${Dialog} title=${t(account.id ? "people.change" : "people.add")} confirm=${t("word.save")} act=${act} close=${close}>
-      <${Field} label=${t("column.name")}><${Input} ...${bind("name")} maxlength="64" required disabled=${Boolean(account.id)} autocomplete="off" /><//>
+      <${Field} label=${t("people.name")}><${Input} ...${bind("name")} maxlength="64" required disabled=${Boolean(account.id)} autocomplete="off" /><//>
       <${Field} label=${t("people.role")}><${Select} ...${bind("role")} options=${ROLES.map((role) => [role, t(`role.${role}`)])} /><//>
       <p class="hint">${t(`people.${draft.role}`)}</p>
       <${Field} label=${t("people.kind")}>
-        <${Select} value=${draft.has_password ? "person" : "program"} set=${(kind) => bind("has_password").set(kind === "person")}
+        <${Select} value=${draft.has_password ? "person" : "program"} disabled=${Boolean(account.id)} set=${(kind) => bind("has_password").set(kind === "person")}
           options=${["person", "program"].map((kind) => [kind, t(`people.${kind}`)])} />
       <//>
-      ${draft.has_password && html`<${Field} label=${t("people.password")}><${Input} ...${bind("password")} type="password" minlength="8" required autocomplete="new-password" /><//>`}
+      ${draft.has_password && html`<${Field} label=${t(account.id ? "people.new_password" : "people.password")}><${Input} ...${bind("password")} type="password" minlength="8" required=${!account.id} autocomplete="new-password" /><//>`}
     <//>`;
 }
 

@@ -5,7 +5,7 @@ import { html, useEffect, useState } from "../vendor/htm-preact.js";
 import { Card, Dialog, Fact, Field, FileButton, Frame, Input, Photo, Problem, Select } from "../widgets.js";
 import { gateName, number, stamp, t } from "../words.js";
 
-const CHANGES = ["same", "other_gate", "now_recheck", "now_sorted", "not_decided_before"];
+const CHANGES = ["same", "other_gate", "now_recheck", "now_sorted", "not_decided_before", "unreadable"];
 const MOST_SHOWN = 12;
 const typesAt = (recipe, gate) => Object.keys(recipe.gates).filter((type) => recipe.gates[type] === gate).sort();
 const gatesOf = (recipe) => [...new Set(Object.values(recipe.gates))].sort((a, b) => a - b);
@@ -18,22 +18,23 @@ function Trial({ trial }) {
   if (!trial.pictures) return html`<p class="hint">${t("recipes.no_pictures")}</p>`;
   return html`
     <p>${t("recipes.trial", trial)}</p>
-    <dl class="figures">${CHANGES.filter((key) => trial[key] || key !== "not_decided_before").map((key) => html`<${Fact} name=${t(`recipes.${key}`)}>${number(trial[key])}<//>`)}</dl>
+    <dl class="figures">${CHANGES.filter((key, at) => trial[key] || at < 4).map((key) => html`<${Fact} name=${t(`recipes.${key}`)}>${number(trial[key])}<//>`)}</dl>
     <ul class="changed">${changed.slice(0, MOST_SHOWN).map((part) => html`
       <li><img alt="" src=${address(`parts/${part.id}/picture`)} /><small>${verdict(part.before)}</small><b>→ ${verdict(part.now)}</b></li>`)}
     </ul>`;
 }
 
-function SwitchDialog({ recipe, active, close }) {
+function SwitchDialog({ recipe, active, bins, close }) {
   const [trial, setTrial] = useState(), work = useWork();
   useEffect(() => { work.run(async () => setTrial(await send("POST", address(`recipes/${recipe.id}/trial`)))); }, []);
-  const mixed = gatesOf(recipe).filter((gate) => typesAt(recipe, gate).join() !== typesAt(active, gate).join() && typesAt(active, gate).length);
+  const holdsParts = (gate) => typesAt(active, gate).length || bins.some((bin) => bin.gate === gate && bin.count);
+  const mixed = gatesOf(recipe).filter((gate) => typesAt(recipe, gate).join() !== typesAt(active, gate).join() && holdsParts(gate));
   return html`
     <${Dialog} wide title=${t("recipes.switch_to", recipe)} confirm=${t("recipes.switch_now")} ready=${!work.busy}
         act=${() => send("POST", address(`recipes/${recipe.id}/activate`))} close=${close}>
       ${mixed.length > 0 && html`
         <div class="warning"><b>${t("recipes.change_bins")}</b>
-          ${mixed.map((gate) => html`<span>${gateName(gate)}: ${typesAt(active, gate).join(", ")} → ${typesAt(recipe, gate).join(", ")}</span>`)}
+          ${mixed.map((gate) => html`<span>${gateName(gate)}: ${typesAt(active, gate).join(", ") || "–"} → ${typesAt(recipe, gate).join(", ")}</span>`)}
         </div>`}
       ${work.busy && html`<p class="hint">${t("recipes.trying")}</p>`}
       <${Problem} of=${work.problem} />
@@ -60,6 +61,14 @@ function Editor({ from, models, gateNumbers, close }) {
           <${Select} aria-label=${type} value=${gateOf(type)} options=${options} set=${(gate) => setGates(new Map(gates).set(type, Number(gate)))} />
         </li>`)}
       </ul>
+    <//>`;
+}
+
+function Renamer({ recipe, close }) {
+  const [name, setName] = useState(recipe.name);
+  return html`
+    <${Dialog} title=${t("recipes.rename")} confirm=${t("word.save")} act=${() => send("PATCH", address(`recipes/${recipe.id}`), { name })} close=${close}>
+      <${Field} label=${t("column.name")}><${Input} value=${name} set=${setName} maxlength="64" required /><//>
     <//>`;
 }
 
@@ -101,6 +110,7 @@ export function Recipes({ status }) {
           <div class="tools">
             ${!recipe.active && html`<button class="primary" onClick=${() => ask({ switchTo: recipe })}>${t("recipes.switch")}</button>`}
             <button onClick=${() => ask({ edit: recipe })}>${t("recipes.copy")}</button>
+            <button onClick=${() => ask({ rename: recipe })}>${t("recipes.rename")}</button>
             ${!recipe.active && removal(`recipes/${recipe.id}`, recipe.name)}
           </div>
           <p class="chips">${gatesOf(recipe).map((gate) => html`<span><small>${gateName(gate)}</small> ${typesAt(recipe, gate).join(", ")}</span>`)}</p>
@@ -123,7 +133,8 @@ export function Recipes({ status }) {
       <//>
       <${TryPicture} />
     </div>
-    ${asking.switchTo && html`<${SwitchDialog} recipe=${asking.switchTo} active=${active} close=${close} />`}
+    ${asking.switchTo && html`<${SwitchDialog} recipe=${asking.switchTo} active=${active} bins=${status.bins} close=${close} />`}
     ${asking.edit && html`<${Editor} from=${asking.edit} models=${models.data} gateNumbers=${status.gates} close=${close} />`}
+    ${asking.rename && html`<${Renamer} recipe=${asking.rename} close=${close} />`}
     ${asking.remove && html`<${Dialog} title=${t("word.delete_it", asking)} confirm=${t("word.delete")} act=${() => send("DELETE", address(asking.remove))} close=${close} />`}`;
 }

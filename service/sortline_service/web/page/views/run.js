@@ -67,7 +67,7 @@ function Trends() {
 function Belt({ status, live }) {
   const { data: belt } = useGet(address("belt"), { every: 200 });
   const at = (place) => ({ left: `${100 * place}%` });
-  const facts = [t("run.in_flight", { count: status.counts.in_flight }), status.belt !== "unknown" && t(`belt.${status.belt}`), belt && !belt.to_scale && t("run.sketch")];
+  const facts = [status.state === "stopped" && t("run.stopped"), t("run.in_flight", { count: status.counts.in_flight }), status.belt !== "unknown" && t(`belt.${status.belt}`), belt && !belt.to_scale && t("run.sketch")];
   return html`
     <${Card} id="belt" title=${t("run.belt")} tools=${html`<small>${facts.filter(Boolean).join(" · ")}</small>`}>
       <div class="belt">

@@ -8,6 +8,7 @@ import { Checks, LiveView } from "./checks.js";
 import { Shifts } from "./shifts.js";
 
 const TIMES = ["actuator_ms", "pulse_ms", "retract_ms"];
+const REQUIRED = ["distance_mm", "x_px", "y_px"];
 const GATE_KEYS = { tracking: ["distance_mm", "width_mm", ...TIMES, "confirm_ms"], plain: ["delay_ms", ...TIMES] };
 const CONTROLLER_KEYS = {
   tracking: ["counts_per_mm", "speed_mm_s", "shortest_part_mm", "longest_part_mm", "debounce_ms", "deadline_ms"],
@@ -17,10 +18,11 @@ const CONTROLLER_KEYS = {
 // The inputs hold text. An empty one leaves its key out, for the default.
 const asNumbers = (table) => Object.fromEntries(Object.entries(table).filter(([, text]) => text !== "").map(([key, text]) => [key, Number(text)]));
 
-function Numbers({ keys, table, defaults, set, of }) {
+function Numbers({ keys, table, known, set, of }) {
   return keys.map((key) => html`
     <${Field} label=${t(`key.${key}`)}>
-      <${Input} type="number" step="any" inputmode="decimal" aria-label=${of && `${of}: ${t(`key.${key}`)}`} placeholder=${defaults[key] ?? ""}
+      <${Input} type="number" step="any" inputmode="decimal" aria-label=${of && `${of}: ${t(`key.${key}`)}`} placeholder=${known[key]?.default ?? ""}
+        min=${known[key]?.least} max=${known[key]?.most} required=${REQUIRED.includes(key)}
         value=${table[key]} set=${(text) => set({ ...table, [key]: text })} />
     <//>`);
 }
@@ -35,7 +37,7 @@ function Gates({ setup, gates, set, stopped }) {
       <ul class="gate-rows">${gates.map((gate) => html`
         <li key=${gate.number}>
           <h3>${gateName(gate.number)}${fired === gate.number && html`<small class="below" role="status">${t("setup.fired")}</small>`}</h3>
-          <${Numbers} keys=${GATE_KEYS[setup.controller]} table=${gate} defaults=${setup.defaults} of=${gateName(gate.number)}
+          <${Numbers} keys=${GATE_KEYS[setup.controller]} table=${gate} known=${setup.keys} of=${gateName(gate.number)}
             set=${(changed) => set(gates.map((one) => (one === gate ? changed : one)))} />
           <div class="tools">
             <button disabled=${!stopped || !isSaved(gate)} onClick=${() => { setFired(); test(gate.number); }}>${t("setup.test_fire")}</button>
@@ -59,13 +61,15 @@ export function Setup({ status }) {
   const settings = draft ?? setup.settings, stopped = status.state === "stopped", beam = settings.switch;
   const set = (key) => (value) => { work.clear(); setDraft({ ...settings, [key]: value }); };
   const axis = beam ? ("x_px" in beam ? "x_px" : "y_px") : "";
-  const save = () => work.run(async () => {
+  // The browser points at the field, and explains in its own language.
+  const isValid = () => [...document.querySelectorAll("main input[type=number]")].every((input) => input.reportValidity());
+  const save = () => isValid() && work.run(async () => {
     const { camera, controller, gates } = settings;
     const body = { camera: asNumbers(camera), controller: asNumbers(controller), switch: beam && asNumbers(beam), gates: gates.map(asNumbers) };
     setSaved(await send("PUT", address("setup"), body));
     setDraft();
   });
-  const numbers = (key, keys) => html`<${Numbers} keys=${keys} table=${settings[key]} defaults=${setup.defaults} set=${set(key)} />`;
+  const numbers = (key, keys) => html`<${Numbers} keys=${keys} table=${settings[key]} known=${setup.keys} set=${set(key)} />`;
   return html`
     <${LiveView} status=${status} wired=${setup.camera_trigger === "hardware"} beam=${beam?.[axis] !== "" && beam}
         place=${(x, y) => axis && set("switch")({ ...beam, [axis]: axis === "x_px" ? x : y })}>
