@@ -21,7 +21,9 @@ def run(program, *arguments):
 if __name__ == "__main__":
     if not shutil.which("pip", path=SCRIPTS):
         venv.create(SCRIPTS.parent, with_pip=True)
-    run("python", "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", ".[train,test]")
+    # Only what is imported gets compiled, once. Threads that spin would take the cores from the other tests.
+    os.environ.update(PYTHONDONTWRITEBYTECODE="", OMP_WAIT_POLICY="PASSIVE")
+    run("python", "-m", "pip", "install", "--quiet", "--no-compile", "-c", "constraints.txt", "-e", ".[train,test]")
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("lint-imports")

@@ -24,14 +24,23 @@ def installed(tmp_path_factory):
     run(sys.executable, "-m", "venv", "venv", cwd=folder)
     scripts = folder / "venv" / ("Scripts" if sys.platform == "win32" else "bin")
     wheel = next(folder.glob("*.whl"))
-    run(scripts / "pip", "install", "--only-binary", ":all:", "-c", ROOT / "constraints.txt", wheel, cwd=folder)
+    run(
+        scripts / "pip",
+        "install",
+        "--only-binary=:all:",
+        "--no-compile",
+        "-c",
+        ROOT / "constraints.txt",
+        wheel,
+        cwd=folder,
+    )
     return scripts
 
 
 def test_the_demo_sorts(installed, tmp_path, capsys):
     bins = json.loads(run(installed / "sortline", "demo", "--parts", "300", "--rate", "600", "--json", cwd=tmp_path))
     with capsys.disabled():
-        print(f"\ndemo: {bins}")
+        print(f"\ndemo: {bins}", file=sys.stderr)
     assert (bins["parts"], bins["wrong"], bins["lost"]) == (300, 0, 0)
     assert bins["right"] >= 285
     assert bins["right"] + bins["recheck"] == 300

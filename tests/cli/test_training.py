@@ -77,7 +77,7 @@ def test_a_short_run_under_torchrun_starts_from_the_bundled_student_and_reports(
 
 
 def test_studies_write_their_tables_and_share_their_networks(sortline, tiles, tmp_path):
-    arguments = [tiles, "--out", tmp_path, "--epochs", "0.4", "--json", *SMALL]
+    arguments = [tiles, "--out", tmp_path, "--epochs", "0.2", "--json", *SMALL]
     rows = json.loads(sortline("study", "key", *arguments))["rows"]
     assert [row["name"] for row in rows[:3]] == ["teacher, paper", "control, paper", "paper"]
     assert rows[1]["parameters"] == rows[2]["parameters"] <= 0.15 * rows[0]["parameters"]

@@ -13,14 +13,14 @@ from rigs.line import TOKEN, wait_for
 from sortline_service.words import catalogue
 
 NAME = "<script>alert(1)</script>磁瓦"
-SCREENS = [(390, 844), (1024, 768), (1920, 1080)]
+SCREENS = [(1920, 1080), (390, 844), (1024, 768)]
 
 
 class User:
     """Finds things as a person does, by their words in the chosen language."""
 
     def __init__(self, chromium, language):
-        self.page = chromium.new_page(locale={"en": "en-GB", "zh": "zh-CN"}[language])
+        self.page = chromium.new_page(locale={"en": "en-GB", "zh": "zh-CN"}[language], reduced_motion="reduce")
         self.requests, self.errors, self._language = [], [], language
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(error))

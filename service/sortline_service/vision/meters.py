@@ -10,7 +10,7 @@ from sortline_hardware.pictures import Picture
 
 _FINE_PX, _COARSE_PX, _SOBEL_PX = 1.0, 3.0, 0.6  # the standard deviations of two blurs, and of Sobel's own
 _EDGE_SHARE = 0.002  # of the pixels
-_FAINTEST_EDGE = 24  # in Sobel's units, after the coarse blur; an empty belt stays below
+_FAINTEST_EDGE = 30  # in Sobel's units, after the coarse blur; an empty belt stays below
 _MOST_BLUR_PX = 20.0
 _MEASURED_PX = 1280
 _DARK, _CLIPPED_SHARE = 60, 0.02
@@ -52,9 +52,9 @@ def _blur_px(grey: cv2.typing.MatLike) -> float | None:
         return cv2.magnitude(cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1))
 
     fine, coarse = slopes(_FINE_PX), slopes(_COARSE_PX)
-    edges = coarse >= max(float(np.quantile(coarse[::2, ::2], 1 - _EDGE_SHARE)), _FAINTEST_EDGE)
-    if not edges.any():
+    if (least := float(np.quantile(coarse[::2, ::2], 1 - _EDGE_SHARE))) < _FAINTEST_EDGE:
         return None
+    edges = coarse >= least
     ratio = float(np.median(cv2.dilate(fine, np.ones((3, 3)))[edges] / coarse[edges])) ** 2
     variance = (_COARSE_PX**2 - ratio * _FINE_PX**2) / max(ratio - 1, 1e-6) - _SOBEL_PX**2
     return min(math.sqrt(max(variance, 0)), _MOST_BLUR_PX)
