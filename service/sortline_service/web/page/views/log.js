@@ -3,7 +3,9 @@
 import { usePages } from "../api.js";
 import { html } from "../vendor/htm-preact.js";
 import { Card, Empty, ForEngineers, Problem, Table } from "../widgets.js";
-import { alarmText, duration, stamp, t } from "../words.js";
+import { alarmText, clock, duration, stamp, t } from "../words.js";
+
+const when = (at) => html`${clock(at)}<small class="below">${stamp(at).slice(0, 10)}</small>`;
 
 function List({ pages: { items, more, problem }, columns }) {
   if (!items) return html`<${Problem} of=${problem} />`;
@@ -18,7 +20,7 @@ function describe({ action, facts }) {
 
 function Changes({ state }) {
   const columns = [
-    [t("column.time"), (change) => stamp(change.at)],
+    [t("column.time"), (change) => when(change.at), "tight"],
     [t("log.who"), ({ who, address }) => html`${["token", "link"].includes(who) ? t(`log.${who}`) : who} <small class="below">${address}</small>`],
     [t("log.what"), (change) => html`${t(`action.${change.action}`)} <small class="below">${describe(change)}</small>`],
   ];
@@ -29,7 +31,7 @@ export function Log({ status }) {
   const alarms = usePages("alarms", {}, status.alarms.map((alarm) => alarm.id).join());
   const lasted = (alarm) => duration(Math.max(Math.round((new Date(alarm.cleared_at) - new Date(alarm.raised_at)) / 1000), 1));
   const columns = [
-    [t("column.time"), (alarm) => stamp(alarm.raised_at)],
+    [t("column.time"), (alarm) => when(alarm.raised_at), "tight"],
     [t("log.alarm"), alarmText],
     [t("log.lasted"), (alarm) => html`${alarm.cleared_at ? lasted(alarm) : t("alarms.active")} ${alarm.count > 1 && html`<small class="below">${t("alarms.times", alarm)}</small>`}`, "tight"],
   ];

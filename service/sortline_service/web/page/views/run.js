@@ -8,13 +8,13 @@ import { clock, gateName, guess, number, percent, t } from "../words.js";
 function Camera({ status }) {
   const { data: picture } = useGet(status.picture !== null && address("picture"), { when: `${status.picture} ${status.counts.recheck} ${status.counts.lost}` });
   const part = picture?.part;
-  const trial = part?.planned_gate > 0 && !part.gate;
+  const trial = part?.planned_gate > 0 && ["dry_run", "software_trigger"].includes(part.reason);
   return html`
     <${Card} id="camera" title=${t("run.camera")} tools=${part && html`<small>${t("word.part", part)} · ${clock(part.triggered_at)}</small>`}>
       <${Frame} src=${jpeg(picture)} size=${picture && [picture.width, picture.height]} boxes=${part?.detections}
         doubt=${!part?.planned_gate} missing=${t("run.no_picture")} />
       <p id="decision">${part && html`${guess(part)} → ${part.outcome === "lost" ? t("outcome.lost") : gateName(part.gate)}
-        ${part.reason !== "identified" && html`<small>${t(`reason.${part.reason}`)}${trial && `. ${t("run.would_go", { gate: part.planned_gate })}`}</small>`}`}</p>
+        ${part.reason !== "identified" && html`<small>${t(`reason.${part.reason}`)}${trial && ` · ${t("run.would_go", { gate: part.planned_gate })}`}</small>`}`}</p>
     <//>`;
 }
 
