@@ -61,17 +61,17 @@ def test_vanilla():
 
 
 def test_fitnet():
-    assert loss("fitnet", features(1, 2), features(2, 5)) == pytest.approx(100 * (1 + 9) / 2)
+    assert loss("fitnet", features(1, 2), features(2, 5)) == pytest.approx(15 * (1 + 9) / 2)
 
 
 def test_attention_transfer():
     # The squares 3, 4 and 4, 3 become 0.6, 0.8 and 0.8, 0.6.
-    assert loss("at", features(3**0.5, 2), features(-20, 300**0.5)) == pytest.approx(1000 * 3 * 0.2**2, rel=1e-4)
+    assert loss("at", features(3**0.5, 2), features(-20, 300**0.5)) == pytest.approx(25 * 3 * 0.2**2, rel=1e-4)
 
 
 def test_correlation_congruence():
     alike, apart = features(1, 0, 5, 0, shape=(2, 2, 1, 1)), features(1, 0, 0, 1, shape=(2, 2, 1, 1))
-    assert loss("cc", alike, apart) == pytest.approx(0.02 * 2 * (1 - math.exp(-0.8)) ** 2, rel=1e-4)
+    assert loss("cc", alike, apart) == pytest.approx(0.005 * 2 * (1 - math.exp(-0.8)) ** 2, rel=1e-4)
 
 
 def test_activation_boundaries():

@@ -1,4 +1,8 @@
-"""The six methods that the magnet tile paper compares itself with, and PKD, each from its description."""
+"""The six methods that the magnet tile paper compares itself with, and PKD, each from its description.
+
+Each weight makes the lesson's gradient about as large as the labels'. The weights that are usual for classifiers make
+those of FitNet, attention transfer and correlation congruence 10 to 100 times as large, and the labels go unheard.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +41,7 @@ class FitNet(Lesson):
         self.adapters = _adapters(student.stages[1:2], teacher.stages[1:2])
 
     def forward(self, student: Output, teacher: Output) -> Tensor:
-        return 100 * functional.mse_loss(self.adapters[0](student.stages[1]), teacher.stages[1])
+        return 15 * functional.mse_loss(self.adapters[0](student.stages[1]), teacher.stages[1])
 
 
 class AttentionTransfer(Lesson):
@@ -46,7 +50,7 @@ class AttentionTransfer(Lesson):
     def forward(self, student: Output, teacher: Output) -> Tensor:
         pairs = zip(student.stages, teacher.stages, strict=True)
         losses = [functional.mse_loss(_unit(a.square().mean(1)), _unit(b.square().mean(1))) for a, b in pairs]
-        return 1000 * torch.stack(losses).sum()
+        return 25 * torch.stack(losses).sum()
 
 
 class CorrelationCongruence(Lesson):
@@ -57,7 +61,7 @@ class CorrelationCongruence(Lesson):
             pooled = _unit(output.stages[-1].mean((2, 3)))
             return torch.exp(-0.4 * (2 - 2 * pooled @ pooled.T))
 
-        return 0.02 * (likeness(student) - likeness(teacher)).square().sum()
+        return 0.005 * (likeness(student) - likeness(teacher)).square().sum()
 
 
 class ActivationBoundaries(Lesson):
