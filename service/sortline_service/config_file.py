@@ -1,5 +1,6 @@
 """Writes what is changed on the page into line.toml, so that this file alone says how the line sorts."""
 
+import re
 import threading
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
@@ -65,7 +66,7 @@ class ConfigFile:
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
     """The text with its comments. None removes a key, and `gates` holds changes by gate number."""
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    document = tomlkit.parse(re.sub("\r\n?", "\n", text))
     _merge(document, {name: change for name, change in changes.items() if name != "gates"})
     for number, change in changes.get("gates", {}).items():
         gates = document[_spelling(document, "gates")]
