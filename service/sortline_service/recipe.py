@@ -3,8 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sortline_service.config import Config, Switch, route
@@ -30,6 +29,11 @@ class Recipe:
     manifest: Manifest
     gates: dict[str, int]  # by type
     switch: Switch | None = None
+    id: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Not cached later, since another thread may then be pickling the recipe for the daemon.
+        object.__setattr__(self, "id", id_of(self.facts()))
 
     @classmethod
     def of(cls, config: Config, model: str, manifest: Manifest) -> "Recipe":
@@ -41,10 +45,6 @@ class Recipe:
         switch = self.switch and self.switch.model_dump(exclude_none=True)
         thresholds = self.manifest.thresholds.model_dump()
         return {"model": self.model, "thresholds": thresholds, "gates": self.gates, "switch": switch}
-
-    @cached_property
-    def id(self) -> str:
-        return id_of(self.facts())
 
     def decide(self, found: Sequence[Detection], size: tuple[int, int]) -> Decision:
         if switch := self.switch:

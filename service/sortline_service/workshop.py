@@ -77,7 +77,7 @@ class Workshop:
 
 def work(daemon: Connection) -> None:
     if hasattr(os, "nice"):
-        os.nice(19)
+        os.nice(10)
     with suppress(EOFError, OSError):
         while daemon.poll(_IDLE_S):
             job, arguments = daemon.recv()
