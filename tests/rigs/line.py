@@ -130,7 +130,9 @@ class Daemon:
         return self.api.get("/api/v1/parts", params={"limit": 1000}).json()["items"][::-1]
 
     def line_process(self):
-        children = (one for one in psutil.Process(self.process.pid).children() if one.nice() <= os.nice(0))  # not the workshop
+        children = (
+            one for one in psutil.Process(self.process.pid).children() if one.nice() <= os.nice(0)
+        )  # not the workshop
         (child,) = (one for one in children if "spawn_main" in " ".join(one.cmdline()))
         return child
 

@@ -32,7 +32,7 @@ parts = Table(
 
 
 def _kind() -> list[Column[str]]:
-    """In the sums, an empty text stands for null."""
+    """An empty text stands for null. Only sorted parts are summed by type."""
     return [Column(name, String, primary_key=True) for name in ("outcome", "reason", "type")]
 
 

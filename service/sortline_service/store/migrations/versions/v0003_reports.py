@@ -6,11 +6,11 @@ from alembic import op
 revision = "0003"
 down_revision = "0002"
 
-_KIND = "{row}.outcome, coalesce({row}.reason, ''), coalesce({row}.type, '')"
+_SUMMED = "{row}.outcome, coalesce({row}.reason, ''), iif({row}.outcome = 'sorted', coalesce({row}.type, ''), '')"
 _COUNT = f"""
-    INSERT INTO quarters VALUES (CAST({{row}}.triggered_at / 900 AS INTEGER), {_KIND}, {{step}})
+    INSERT INTO quarters VALUES (CAST({{row}}.triggered_at / 900 AS INTEGER), {_SUMMED}, {{step}})
         ON CONFLICT DO UPDATE SET count = count + {{step}};
-    INSERT INTO lot_tallies SELECT id, {_KIND}, coalesce({{row}}.gate, 0), {{step}}
+    INSERT INTO lot_tallies SELECT id, {_SUMMED}, coalesce({{row}}.gate, 0), {{step}}
         FROM (SELECT * FROM lots WHERE first_part <= {{row}}.id ORDER BY first_part DESC, id DESC LIMIT 1)
         WHERE last_part IS NULL OR last_part >= {{row}}.id
         ON CONFLICT DO UPDATE SET count = count + {{step}};
@@ -19,7 +19,7 @@ _COUNT = f"""
         ON CONFLICT DO UPDATE SET first_part = min(first_part, {{row}}.id), last_part = max(last_part, {{row}}.id),
             triggers = triggers + excluded.triggers, recheck = recheck + excluded.recheck;"""
 _NOTE = f"""
-    INSERT INTO kinds VALUES ({_KIND.format(row="new")}) ON CONFLICT DO NOTHING;
+    INSERT INTO kinds VALUES (new.outcome, coalesce(new.reason, ''), coalesce(new.type, '')) ON CONFLICT DO NOTHING;
     INSERT INTO days VALUES (CAST(new.triggered_at / 86400 AS INTEGER), new.id, new.id)
         ON CONFLICT DO UPDATE SET first_part = min(first_part, new.id), last_part = max(last_part, new.id);"""
 
@@ -70,10 +70,10 @@ def upgrade() -> None:
     op.create_table("days", _key("day"), *_integers("first_part", "last_part"))
     op.create_index("parts_by_kind", "parts", ["outcome", "reason", "type"])
     op.execute(
-        f"""INSERT INTO quarters SELECT CAST(triggered_at / 900 AS INTEGER), {_KIND.format(row="parts")}, count(*)
+        f"""INSERT INTO quarters SELECT CAST(triggered_at / 900 AS INTEGER), {_SUMMED.format(row="parts")}, count(*)
         FROM parts NOT INDEXED GROUP BY 1, 2, 3, 4"""
     )
-    op.execute("INSERT INTO kinds SELECT DISTINCT outcome, reason, type FROM quarters")
+    op.execute("INSERT INTO kinds SELECT DISTINCT outcome, coalesce(reason, ''), coalesce(type, '') FROM parts")
     op.execute(
         """INSERT INTO minutes SELECT CAST(triggered_at / 60 AS INTEGER), min(id), max(id), count(*),
         sum(outcome = 'recheck') FROM parts GROUP BY 1"""
