@@ -27,11 +27,14 @@ class Portraits:
         if not (is_sure and record.type and len(record.detections) == 1) or (record.model, record.type) in self._taken:
             return
         self._taken.add((record.model, record.type))
-        picture = decode_picture(jpeg, "live picture")
-        x0, y0, x1, y1 = (place * picture.shape[1] / size[0] for place in record.detections[0].box)
-        side = round(_MARGIN * max(x1 - x0, y1 - y0)) + 1
-        square = cv2.getRectSubPix(picture, (side, side), ((x0 + x1) / 2, (y0 + y1) / 2))
-        with suppress(OSError):  # the page does without
+        with suppress(OSError, cv2.error, ValueError):  # the page does without
             self.folder.mkdir(parents=True, exist_ok=True)
-            small = cv2.resize(square, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA)
-            replace_file(self.path(record.type), cv2.imencode(".jpg", small)[1].tobytes())
+            replace_file(self.path(record.type), _cut_out(jpeg, record.detections[0].box, size[0]))
+
+
+def _cut_out(jpeg: bytes, box: tuple[float, ...], frame_width: int) -> bytes:
+    picture = decode_picture(jpeg, "live picture")
+    x0, y0, x1, y1 = (place * picture.shape[1] / frame_width for place in box)
+    side = round(_MARGIN * max(x1 - x0, y1 - y0)) + 1
+    square = cv2.getRectSubPix(picture, (side, side), ((x0 + x1) / 2, (y0 + y1) / 2))
+    return cv2.imencode(".jpg", cv2.resize(square, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA))[1].tobytes()
