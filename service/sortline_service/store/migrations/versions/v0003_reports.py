@@ -18,7 +18,7 @@ _COUNT = f"""
             {{step}}, {{step}} * ({{row}}.outcome = 'recheck'))
         ON CONFLICT DO UPDATE SET first_part = min(first_part, {{row}}.id), last_part = max(last_part, {{row}}.id),
             triggers = triggers + excluded.triggers, recheck = recheck + excluded.recheck;"""
-_NOTE = f"""
+_NOTE = """
     INSERT INTO kinds VALUES (new.outcome, coalesce(new.reason, ''), coalesce(new.type, '')) ON CONFLICT DO NOTHING;
     INSERT INTO days VALUES (CAST(new.triggered_at / 86400 AS INTEGER), new.id, new.id)
         ON CONFLICT DO UPDATE SET first_part = min(first_part, new.id), last_part = max(last_part, new.id);"""
