@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sortline_hardware.controllers import Trigger
 from sortline_hardware.controllers.plain import PlainController
 from sortline_hardware.controllers.plain_protocol import TriggerReader
+from sortline_hardware.controllers.port import Port
 from sortline_hardware.controllers.settings import PlainSettings
 from sortline_hardware.errors import DeviceError
 
@@ -99,3 +100,22 @@ def test_a_missing_or_taken_port_is_named(board):
         first.open()
         with pytest.raises(DeviceError, match="another program has it open"):
             PlainController(PlainSettings(port=str(board.port))).open()
+
+
+def test_a_trigger_from_a_stall_that_began_after_an_empty_read_is_not_fresh(board, monkeypatch):
+    controller, read = PlainController(PlainSettings(port=str(board.port))), Port.read
+
+    def read_and_stall(port):
+        data = read(port)
+        board.write(b"TRIG\n")
+        time.sleep(0.1)
+        return data
+
+    with closing(controller):
+        controller.open()
+        with monkeypatch.context() as patch:
+            patch.setattr(Port, "read", read_and_stall)
+            assert controller.read() == []
+        (trigger,) = controller.read()
+    assert not trigger.on_time
+    assert time.perf_counter() - trigger.at_s >= 0.1

@@ -120,8 +120,9 @@ def test_a_frozen_line_is_a_fault_and_fires_nothing_overdue(serve, board, frames
     line = daemon.line_process().pid
     os.kill(line, signal.SIGSTOP)
     try:
-        board.write(b"TRIG\nTRIG\n")
         wait_for(lambda: daemon.status()["state"] == "fault")
+        board.write(b"TRIG\nTRIG\n")
+        time.sleep(0.3)
         assert daemon.api.get("/healthz").status_code == 503
     finally:
         os.kill(line, signal.SIGCONT)

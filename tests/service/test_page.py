@@ -89,7 +89,7 @@ def commission(user, daemon, model, picture):
     user.sees("#save-bar", "word.saved")
     expect(user.find("#capacity")).to_contain_text("143 mm")
     user.press("word.close", "#save-bar")
-    wait_for(lambda: not daemon.ask("GET", "belt")["riders"])
+    wait_for(lambda: daemon.api.post("/api/v1/gates/1/test-fire").is_success)  # once the belt has run empty
     user.press("setup.test_fire")
     user.look("test-fire")
     user.confirm("setup.fire")

@@ -32,6 +32,7 @@ class PlainController:
         self._port.open()
         self._reader = TriggerReader(self._settings.trigger, self._settings.debounce_ms / 1000, self.counts)
         self._read_s = time.perf_counter()
+        self._stalled_s: float | None = None
 
     def close(self) -> None:
         self._port.close()
@@ -39,8 +40,10 @@ class PlainController:
     def read(self) -> list[News]:
         data = self._port.read()
         before_s, self._read_s = self._read_s, time.perf_counter()
-        stalled = self._read_s - before_s > _STALLED_S
-        news: list[News] = [*self._reader.feed(data, before_s if stalled else self._read_s, backlog=stalled)]
+        # A stall may have begun after the port was found empty. What came meanwhile is then in the next read.
+        stalled_s = before_s if self._read_s - before_s > _STALLED_S else None
+        since_s, self._stalled_s = self._stalled_s or stalled_s, stalled_s
+        news: list[News] = [*self._reader.feed(data, since_s or self._read_s, backlog=bool(since_s))]
         if news:
             self._clear_s = self._read_s + _CLEAR_S + max(self._delays_ms.values(), default=0) / 1000
         while self._tested:
