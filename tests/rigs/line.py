@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tty
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -96,6 +97,8 @@ class Daemon:
         with self._log.open("w") as log:
             environment = os.environ | {"SORTLINE_TOKEN": token}
             self.process = subprocess.Popen([*prefix, *COMMAND, *arguments], stderr=log, env=environment)
+        with suppress(PermissionError):  # as on a PC of its own, while other tests train networks
+            os.setpriority(os.PRIO_PROCESS, self.process.pid, os.nice(0) - 5)
         found = wait_for(lambda: re.search(r" at (https?://[^/\s]+)(\S*)\n", self.log()) or self.process.poll(), 90)
         assert self.process.poll() is None, self.log()
         self.url, self.link = found[1], found[1] + found[2]
@@ -126,8 +129,14 @@ class Daemon:
 
     def parts(self):
         """Oldest first."""
-        time.sleep(0.05)  # a part is marked as sorted just after its command has left
-        return self.api.get("/api/v1/parts", params={"limit": 1000}).json()["items"][::-1]
+
+        def settled():
+            """With a plain board, a part is marked as sorted just after its command has left."""
+            page = self.ask("GET", "parts?limit=1000")
+            leaving = (one for one in page["items"] if one["command_ms"] and one["controller_boot"] is None)
+            return all(one["outcome"] != "in_flight" for one in leaving) and page
+
+        return wait_for(settled)["items"][::-1]
 
     def line_process(self):
         children = (

@@ -209,6 +209,7 @@ def test_on_a_filling_disk_pictures_go_first_and_then_the_line_stops(serve, boar
     (data / "filler").unlink()
     wait_for(lambda: daemon.api.post("/api/v1/line/start").is_success)
     assert board.trigger() == (25, 1)
+    assert len(daemon.parts()) == 25
     assert daemon.status()["counts"] == {"triggers": 25, "sorted": 3, "recheck": 22, "lost": 0, "in_flight": 0}
 
 
