@@ -1,6 +1,7 @@
 """Photographs through a pty trigger, harvesters, the student and SQLite, and back out as commands."""
 
 import sqlite3
+import sys
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -35,7 +36,7 @@ def sort(serve, board, rig, tmp_path, capsys):
         with closing(sqlite3.connect(tmp_path / "data" / "sortline.db")) as database:
             assert database.execute("SELECT id, gate FROM parts ORDER BY id").fetchall() == commands
         with capsys.disabled():
-            print(f"\n{model.name}: one part {dict(single)}, several parts {dict(several)}")
+            print(f"\n{model.name}: one part {dict(single)}, several parts {dict(several)}", file=sys.stderr)
         return single
 
     return sort_
