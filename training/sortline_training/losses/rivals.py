@@ -1,7 +1,7 @@
 """The six methods that the magnet tile paper compares itself with, and PKD, each from its description.
 
-Each weight makes the lesson's gradient about as large as the labels'. The weights that are usual for classifiers make
-those of FitNet, attention transfer and correlation congruence 10 to 100 times as large, and the labels go unheard.
+Each weight keeps the lesson's gradient within a few times the labels'. The weights that are usual for classifiers make
+those of FitNet, attention transfer and correlation congruence up to 100 times as large.
 """
 
 import torch
