@@ -10,8 +10,8 @@ from sortline_service.line.loading import load
 from sortline_service.recipe import Decision
 from sortline_service.records import Record
 from sortline_service.store.database import FILE, open_database
-from sortline_service.store.history import History
 from sortline_service.store.pictures import Pictures
+from sortline_service.store.search import Search
 from sortline_service.vision.detector import size_of
 
 _AT_ONCE = 500
@@ -50,7 +50,7 @@ def replay(config: Config, source: object, newest: int | None) -> tuple[int, Ite
         engine = open_database(data / FILE)
         try:
             for start in range(0, len(ids), _AT_ONCE):
-                yield from map(decide, History(engine).these(ids[start : start + _AT_ONCE]))
+                yield from (decide(record) for record, _ in Search(engine).these(ids[start : start + _AT_ONCE]))
         finally:
             engine.dispose()
 

@@ -3,7 +3,6 @@
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
-from contextlib import suppress
 
 from sortline_hardware.controllers import Key, News, TestFired, Trigger
 from sortline_hardware.controllers.plain_protocol import TriggerReader
@@ -51,14 +50,20 @@ class PlainController:
         return news
 
     def test_fire(self, gate: int) -> None:
+        self._tested.append(TestFired(gate, self._test(gate)))
+
+    def _test(self, gate: int) -> str:
         """A board that counts its commands would keep an ordinary one for the next part."""
         command = self._settings.test_command or (self._settings.command if gate in self._delays_ms else None)
-        fate = "no_command" if not command else "close" if time.perf_counter() < self._clear_s else "link"
-        if command and fate == "link":
-            with suppress(DeviceError):
-                self._port.write(f"{command.format(part=0, gate=gate, trigger=0)}\n".encode())
-                fate = "fired"
-        self._tested.append(TestFired(gate, fate))
+        if not command:
+            return "no_command"
+        if time.perf_counter() < self._clear_s:
+            return "close"
+        try:
+            self._port.write(f"{command.format(part=0, gate=gate, trigger=0)}\n".encode())
+        except DeviceError:
+            return "link"
+        return "fired"
 
     def send(self, part: int, gate: int, trigger: Trigger, picture_s: float = 0) -> None:  # noqa: ARG002
         command = self._settings.command.format(part=part, gate=gate, trigger=trigger.number or 0)

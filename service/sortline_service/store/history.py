@@ -1,6 +1,5 @@
 """Reads parts, recipes, alarms, changes and gaps."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -38,9 +37,6 @@ class Gap(NamedTuple):
 class History(Reader):
     def newest(self, limit: int) -> list[Record]:
         return as_records(self._newest(parts, limit, None))
-
-    def these(self, ids: Sequence[int]) -> list[Record]:
-        return as_records(self._rows(select(parts).where(parts.c.id.in_(ids)).order_by(parts.c.id)))
 
     def recipe(self, recipe: str) -> StoredRecipe | None:
         return next((StoredRecipe(*row) for row in self._rows(select(recipes).where(recipes.c.id == recipe))), None)
