@@ -4,7 +4,7 @@ import importlib.util
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,13 +15,22 @@ from sortline_hardware.errors import InputError
 Size = Annotated[int, typer.Option(min=128, max=1280, help="The long side of the network's input.")]
 Stretch = Annotated[float, typer.Option(min=0, max=0.5, help="Vary sizes by this share, if size tells no types apart.")]
 Mirror = Annotated[bool, typer.Option(help="Use --no-mirror for left- and right-handed parts.")]
+Optimiser = Annotated[Literal["muon", "sgd"] | None, typer.Option(help="In place of the method's own.")]
+Batch = Annotated[int | None, typer.Option(min=2, max=1024, help="Pictures a step, in place of the method's own.")]
+TeacherEpochs = Annotated[float | None, typer.Option(min=0.01, max=1000, help="If teachers get other --epochs.")]
 
 
 def train(
     data: Data,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .sortline file to write.")],
     minutes: Annotated[float, typer.Option(min=0.01, max=100_000, help="For the whole run.")] = 60,
-    method: Annotated[str, typer.Option(metavar="NAME", help="default, paper, or one of its rivals.")] = "default",
+    epochs: Annotated[float | None, typer.Option(min=0.01, max=1000, help="In place of --minutes.")] = None,
+    teacher_epochs: TeacherEpochs = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="default, paper, lkd, or a rival of those.")] = "default",
+    points: Annotated[int | None, typer.Option(min=0, max=49, help="Of an lkd student's LDConv; 0 is none.")] = None,
+    attention: Annotated[bool | None, typer.Option(help="An lkd student's coordinate attention.")] = None,
+    optimiser: Optimiser = None,
+    batch: Batch = None,
     start: Annotated[
         str, typer.Option(metavar="FROM", help="teacher, bundled or a model file. auto is bundled under 30 minutes.")
     ] = "auto",
@@ -35,16 +44,31 @@ def train(
     """Train a teacher, prune it, distil the student, export it and write a report. The same command resumes."""
     if out.suffix.lower() != ".sortline" or out.is_dir():
         raise InputError(f"{out}: name a file that ends in .sortline")
+    if teacher_epochs and not epochs:
+        raise InputError("--teacher-epochs needs --epochs")
     _require_extra()
     from sortline_cli.progress import progress
     from sortline_training import pipeline
     from sortline_training.collage import Variation
     from sortline_training.methods import METHODS
+    from sortline_training.school import Epochs
 
     _require_choice("method", method, METHODS)
     dataset = open_with_warnings(data, images)
+    options = pipeline.Options(
+        minutes=float(minutes),
+        method=method,
+        start=start,
+        seed=seed,
+        long_side=size,
+        variation=Variation(mirror, float(stretch)),
+        epochs=Epochs(epochs, teacher_epochs or epochs) if epochs else None,
+        optimiser=optimiser,
+        batch=batch,
+        sample_points=points,
+        attention=attention,
+    )
     with progress() as report:
-        options = pipeline.Options(float(minutes), method, start, seed, size, Variation(mirror, float(stretch)))
         manifest = pipeline.train(dataset, out, options, report)
     if manifest:
         figures: Any = manifest.measured["val"]
@@ -54,13 +78,15 @@ def train(
 
 
 def study(
-    name: Annotated[str, typer.Argument(help="key, teachers, sweep, attention, outputs or rivals.")],
+    name: Annotated[str, typer.Argument(help="Such as key, sweep or lkd-modules. A wrong name lists them all.")],
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Studies in one folder share their networks.")] = Path(
         "studies"
     ),
-    epochs: Annotated[float, typer.Option(min=0.01, max=150, help="The budget of each network.")] = 30,
-    teacher_epochs: Annotated[float | None, typer.Option(min=0.01, max=150, help="If teachers get another.")] = None,
+    epochs: Annotated[float, typer.Option(min=0.01, max=1000, help="The budget of each network.")] = 30,
+    teacher_epochs: TeacherEpochs = None,
+    optimiser: Optimiser = None,
+    batch: Batch = None,
     seeds: Annotated[int, typer.Option(min=1, max=100, help="How many runs of each row.")] = 1,
     images: Images = None,
     size: Size = 320,
@@ -68,19 +94,21 @@ def study(
     mirror: Mirror = True,
     as_json: Json = False,
 ) -> None:
-    """Rerun one of the magnet tile paper's experiments. The same command resumes."""
+    """Rerun one of the papers' experiments. The same command resumes."""
     _require_extra()
     from sortline_cli.progress import progress
     from sortline_training import studies, team
     from sortline_training.collage import Variation
     from sortline_training.material import prepare_material
+    from sortline_training.school import Epochs
 
     _require_choice("study", name, studies.STUDIES)
     dataset = open_with_warnings(data, images)
-    budget = studies.Epochs(float(epochs), float(teacher_epochs or epochs))
+    rows = [row._replace(method=row.method.paced(optimiser, batch)) for row in studies.STUDIES[name]]
+    budget = Epochs(float(epochs), float(teacher_epochs or epochs))
     with progress() as report, team.joined():
         material = prepare_material(dataset, size, Variation(mirror, float(stretch)), out / "networks.work", report)
-        results = studies.run_study(name, material, budget, seeds, report)
+        results = studies.run_study(rows, material, budget, seeds, report)
     if not team.rank():
         table = studies.write_study(name, results, budget, out)
         typer.echo(json.dumps({"study": name, "rows": results}) if as_json else table)

@@ -1,7 +1,7 @@
 """COCO's average precision."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
@@ -18,8 +18,27 @@ class Truth(NamedTuple):
     ignored: bool = False
 
 
-def average_precision(pictures: Sequence[tuple[Sequence[Truth], Sequence[Detection]]]) -> dict[str, Floats]:
+Pictures: TypeAlias = Sequence[tuple[Sequence[Truth], Sequence[Detection]]]
+
+
+def average_precision(pictures: Pictures) -> dict[str, Floats]:
     """For each labelled type, its precision at IoU 0.5 to 0.95 (rows) and recall 0 to 1. The mean is its AP."""
+    return {name: precision for name, (precision, _) in _match(pictures).items()}
+
+
+def by_score(pictures: Pictures) -> dict[str, list[float]]:
+    """Precision, recall and F1 at IoU 0.5 for each least score, as means over the types."""
+    least, curves = np.linspace(0.01, 0.99, 50), []
+    for precisions, scores in _match(pictures).values():
+        reached = (scores[0] >= least[:, None]).sum(1) - 1  # the last step of recall whose score is enough
+        precision, recall = np.where(reached < 0, 1, precisions[0, reached]), reached.clip(0) / (_RECALLS - 1)
+        curves.append([least, precision, recall, 2 * precision * recall / (precision + recall).clip(1e-9)])
+    means = np.mean(curves or np.zeros((1, 4, 1)), 0).round(3).tolist()
+    return dict(zip(("score", "precision", "recall", "F1"), means, strict=True))
+
+
+def _match(pictures: Pictures) -> dict[str, Floats]:
+    """For each labelled type, the precision and the least score at each IoU and recall."""
     names = sorted({part.type for truth, _ in pictures for part in truth if not part.ignored})
     numbers = {name: number for number, name in enumerate(names)}
 
@@ -33,7 +52,7 @@ def average_precision(pictures: Sequence[tuple[Sequence[Truth], Sequence[Detecti
         labels += [entry(image, part) | {"iscrowd": int(part.ignored)} for part in truth if part.type in numbers]
         results += [entry(image, one) | {"score": one.score} for one in found if one.type in numbers]
     if not results:
-        return {name: np.zeros((_OVERLAPS, _RECALLS), np.float32) for name in names}
+        return {name: np.zeros((2, _OVERLAPS, _RECALLS), np.float32) for name in names}
     labelled = COCO(
         {
             "images": [{"id": image} for image in range(len(pictures))],
@@ -45,6 +64,5 @@ def average_precision(pictures: Sequence[tuple[Sequence[Truth], Sequence[Detecti
     scorer.evaluate()
     scorer.accumulate()
     # Of any size, and up to 100 detections a picture.
-    return {
-        name: np.asarray(scorer.eval["precision"][:, :, number, 0, -1], np.float32) for name, number in numbers.items()
-    }
+    both = np.array([scorer.eval["precision"], scorer.eval["scores"]], np.float32)
+    return {name: both[..., number, 0, -1] for name, number in numbers.items()}

@@ -18,14 +18,14 @@ from torch import Tensor, nn
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Manifest, Model
+from sortline_service.vision.networks import Network, build
 from sortline_service.vision.preparation import prepare
-from sortline_service.vision.yolov5 import YoloV5
 
 _LARGEST_WEIGHT = 63
 
 
 class _Deployed(nn.Module):
-    def __init__(self, network: YoloV5):
+    def __init__(self, network: Network):
         super().__init__()
         self.network = network.folded()
         self.network.stem.conv.weight /= 255  # so that the first convolution reads the pixels as they are
@@ -35,18 +35,24 @@ class _Deployed(nn.Module):
         return rows
 
 
-def export(network: YoloV5, manifest: Manifest) -> Model:
+def weights_only(network: Network, manifest: Manifest) -> Model:
+    """Enough for the GPU. Filters are stored in half precision, which is what it computes in."""
+    state = {name: (t.half() if t.ndim == 4 else t).contiguous() for name, t in network.state_dict().items()}
+    return Model(manifest, safetensors.torch.save(state), b"", b"")
+
+
+def with_graph(model: Model) -> Model:
     from sortline_service.vision.quiet_openvino import openvino
 
-    # Filters are stored in half precision, which is what the GPU computes in.
-    state = {name: (t.half() if t.ndim == 4 else t).contiguous() for name, t in network.state_dict().items()}
-    stored = YoloV5(network.plan)
-    stored.load_state_dict(state)
+    manifest, stored = model.manifest, build(model.manifest.architecture)
+    stored.load_state_dict(safetensors.torch.load(model.weights))
     example = torch.from_numpy(_canvas(manifest))
+    deployed = _Deployed(stored).eval()
+    deployed(example)  # LDConv works out its grids once, and the graph takes them as constants
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's remarks mean nothing to a user
-        graph = openvino.convert_model(_Deployed(stored).eval(), example_input=example, input=[list(example.shape)])
-    return Model(manifest, safetensors.torch.save(state), *_serialise(graph))
+        graph = openvino.convert_model(deployed, example_input=example, input=[list(example.shape)])
+    return Model(manifest, model.weights, *_serialise(graph))
 
 
 def quantise(model: Model, pictures: Sequence[Path]) -> Model:

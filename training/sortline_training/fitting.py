@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -15,11 +15,13 @@ import torch
 from torch import Tensor, nn
 
 from sortline_hardware.errors import InputError
-from sortline_service.vision.yolov5 import Output, YoloV5, as_input
+from sortline_service.vision.networks import Network, Output, as_input
 from sortline_training import team
 from sortline_training.collage import Collages
+from sortline_training.feed import feed
 from sortline_training.losses.aligned import AlignedLoss
 from sortline_training.losses.anchored import AnchoredLoss
+from sortline_training.losses.binned import BinnedLoss
 from sortline_training.losses.pooled import PooledTypes
 from sortline_training.methods import LESSONS, Schooling
 from sortline_training.optimiser import optimisers
@@ -43,7 +45,7 @@ class Standing:
     pictures: int = 0
     taught_steps: int = 0
     loss: float = 0.0  # against the labels, smoothed
-    teacher_loss: float = 0.0  # the teacher's, on the same pictures
+    teacher_loss: float = 0.0  # on the same pictures, if the teacher may leave
     curve: list[tuple[int, float]] = field(default_factory=list)  # pictures and loss
 
     @property
@@ -68,12 +70,12 @@ class Stage:
 
 @dataclass(frozen=True)
 class Teaching:
-    teacher: YoloV5
+    teacher: Network
     lessons: Sequence[str]
     stays: bool
 
 
-def fit(network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | None = None) -> Standing:
+def fit(network: Network, collages: Collages, stage: Stage, teaching: Teaching | None = None) -> Standing:
     """Trains the network in place, and leaves it on the CPU, ready for inference."""
     with closing(_Fitting(network, collages, stage, teaching)) as fitting:
         standing = fitting.resume()
@@ -89,7 +91,7 @@ def fit(network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | 
 
 
 class _Fitting:
-    def __init__(self, network: YoloV5, collages: Collages, stage: Stage, teaching: Teaching | None):
+    def __init__(self, network: Network, collages: Collages, stage: Stage, teaching: Teaching | None):
         self._device = device = team.device()
         self._network, self._collages, self._stage, self._teaching = network, collages, stage, teaching
         # These layers are too small to share between cores, so each core takes its own part of the batch.
@@ -101,52 +103,61 @@ class _Fitting:
         # Muon's step costs a teacher as much as four pictures, so it takes more of them at once.
         usual = 32 if device.type == "cuda" else 8 if network.plan.widths else 16
         self._lane_batch = max(batch // all_lanes, 2) if batch else usual
+        self._feeds: list[Iterator[tuple[Tensor, ...]]] = []
         self._lessons = []
+        probe = torch.zeros(1, network.plan.channels, 64, 64)
+        sample = network.eval()(probe)
         if teaching:
             self._teacher = teaching.teacher.folded()
-            probe = torch.zeros(1, network.plan.channels, 64, 64)
-            self._lessons = [LESSONS[name](network.eval()(probe), self._teacher(probe)) for name in teaching.lessons]
+            self._lessons = [LESSONS[name](sample, self._teacher(probe)) for name in teaching.lessons]
             _place(self._teacher, device)
-        widths = (network.stage8.width, network.stage16.width, network.pool.width)
+        widths = [maps.shape[1] for maps in sample.stages]
         self._pooled = PooledTypes(widths, network.plan.type_count) if stage.schooling.pooled_types else None
         self._learner = nn.ModuleList([network, *self._lessons, *filter(None, [self._pooled])]).train()
         _place(self._learner, device)
-        self._optimisers = optimisers(stage.schooling.optimiser, self._learner)
-        self._label_loss = (AlignedLoss if network.plan.boxes_per_cell == 1 else AnchoredLoss)(collages.size, device)
+        self._parameters = [parameter for parameter in self._learner.parameters() if parameter.requires_grad]
+        self._optimisers = optimisers(stage.schooling, self._learner)
+        kind = (
+            BinnedLoss if sample.bins is not None else AlignedLoss if network.plan.boxes_per_cell == 1 else AnchoredLoss
+        )
+        self._label_loss = kind(collages.size, device)
+        torch.backends.cuda.matmul.allow_tf32 = True  # as cuDNN's convolutions do by default
 
     def close(self) -> None:
         self._pool.shutdown()
+        self._feeds.clear()
         torch.set_num_threads(self._threads)
 
     def _lane(self, standing: Standing, lane: int, *, taught: bool) -> tuple[Sequence[Tensor | None], list[float]]:
         """The gradients from one lane's pictures, and the student's and the teacher's loss on them."""
-        rng = np.random.default_rng([self._stage.seed, standing.steps, team.rank(), lane])
-        batch = self._collages.batch(self._lane_batch, rng)
-        pictures, labels = (torch.from_numpy(array).to(self._device) for array in batch)
+        pictures, labels = (tensor.to(self._device) for tensor in next(self._feeds[lane]))
         output = _run(self._network, pictures)
-        loss = own_loss = self._label_loss(output.rows, labels)
+        loss = own_loss = self._label_loss(output, labels)
         if self._pooled:
             loss = loss + self._pooled(output.stages, labels)
         teacher_loss = torch.zeros_like(loss)
         if taught:
             example = _run(self._teacher, pictures)
-            teacher_loss = self._label_loss(example.rows, labels)
+            if self._teaching and not self._teaching.stays:
+                teacher_loss = self._label_loss(example, labels)
             if preparing := [lesson for lesson in self._lessons if standing.share < lesson.first_stage_share]:
                 loss = torch.stack([lesson.prepare(output, example) for lesson in preparing]).sum()
             else:
                 loss = loss + sum(lesson(output, example) for lesson in self._lessons)
-        gradients = torch.autograd.grad(loss / self._lanes, list(self._learner.parameters()), allow_unused=True)
+        gradients = torch.autograd.grad(loss / self._lanes, self._parameters, allow_unused=True)
         return gradients, [own_loss.item(), teacher_loss.item()]
 
     def step(self, standing: Standing) -> None:
-        started_s = time.monotonic()
+        started_s, seed = time.monotonic(), self._stage.seed
+        if not self._feeds:
+            self._feeds = [feed(self._collages, self._lane_batch, seed, n, standing.steps) for n in range(self._lanes)]
         taught = bool(self._teaching and (self._teaching.stays or standing.teacher_leads))
         lanes = self._pool.map(partial(self._lane, standing, taught=taught), range(self._lanes))
         gradients, losses = zip(*lanes, strict=True)
-        for parameter, first, *others in zip(self._learner.parameters(), *gradients, strict=True):
+        for parameter, first, *others in zip(self._parameters, *gradients, strict=True):
             parameter.grad = None if first is None else sum(others, first)
-        team.average(p.grad for p in self._learner.parameters() if p.grad is not None)
-        torch.nn.utils.clip_grad_norm_(self._learner.parameters(), 10, error_if_nonfinite=True)
+        team.average(p.grad for p in self._parameters if p.grad is not None)
+        torch.nn.utils.clip_grad_norm_(self._parameters, 10, error_if_nonfinite=True)
         rate = min((standing.steps + 1) / _WARM_UP_STEPS, (1 - standing.share) / _COOL_DOWN_SHARE, 1)
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
@@ -206,12 +217,12 @@ def _place(module: nn.Module, device: torch.device) -> None:
     module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def _run(network: YoloV5, pictures: Tensor) -> Output:
+def _run(network: Network, pictures: Tensor) -> Output:
     # Emulated bfloat16 is several times slower than float32.
     if pictures.is_cuda:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     with torch.autocast(pictures.device.type, torch.bfloat16, enabled=native):
-        rows, stages, necks = network(as_input(pictures))
-    return Output(rows.float(), [maps.float() for maps in stages], [maps.float() for maps in necks])
+        rows, stages, necks, bins = network(as_input(pictures))
+    return Output(rows.float(), [maps.float() for maps in stages], [maps.float() for maps in necks], bins)

@@ -1,26 +1,43 @@
-"""Muon (Jordan et al.) for the convolutions with AdamW for the rest, or YOLOv5's SGD.
+"""Muon (Jordan et al.) for the convolutions with AdamW for the rest, or the papers' SGD.
 
 torch.optim.Muon takes only matrices and works in bfloat16, which a cheap CPU lacks.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sortline_service.vision.yolov5 import Conv
+from sortline_service.vision.networks.layers import Conv
+from sortline_service.vision.networks.ldconv import Sampler
+from sortline_training.losses.lesson import Lesson
+from sortline_training.methods import Schooling
+
+_OFFSET_PACE = 0.1  # at the full rate, LDConv's points would jump by a pixel a step
 
 
-def optimisers(kind: Literal["muon", "sgd"], learner: nn.Module) -> list[torch.optim.Optimizer]:
+def optimisers(schooling: Schooling, learner: nn.Module) -> list[torch.optim.Optimizer]:
     """Each parameter group keeps its full rate under `full_lr`, for the schedule to scale."""
     filters = [layer.conv.weight for layer in learner.modules() if isinstance(layer, Conv)]
-    rest = [p for p in learner.parameters() if all(p is not other for other in filters)]
-    if kind == "sgd":
-        groups: list[dict[str, Any]] = [{"params": filters, "weight_decay": 5e-4}, {"params": rest}]
-        chosen: list[torch.optim.Optimizer] = [torch.optim.SGD(groups, 0.01, 0.937, nesterov=True)]
+    lessons = (layer for lesson in learner.modules() if isinstance(lesson, Lesson) for layer in lesson.modules())
+    filters += [layer.weight for layer in lessons if isinstance(layer, nn.Conv2d)]
+    offsets = [p for layer in learner.modules() if isinstance(layer, Sampler) for p in layer.parameters()]
+    taken = {*filters, *offsets}
+    rate = schooling.sgd_rate if schooling.optimiser == "sgd" else 4e-3
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in learner.parameters() if p.requires_grad and p not in taken]},
+        {"params": offsets, "lr": _OFFSET_PACE * rate},
+    ]
+    if schooling.optimiser == "sgd":
+        groups.append({"params": filters, "weight_decay": 5e-4})
+        chosen: list[torch.optim.Optimizer] = [torch.optim.SGD(groups, rate, schooling.sgd_momentum, nesterov=True)]
     else:
-        chosen = [Muon(filters, lr=6e-3, weight_decay=0.04), torch.optim.AdamW(rest, 4e-3, (0.9, 0.99), weight_decay=0)]
+        chosen = [
+            Muon(filters, lr=6e-3, weight_decay=0.04),
+            torch.optim.AdamW(groups, rate, (0.9, 0.99), weight_decay=0),
+        ]
     for optimiser in chosen:
         for group in optimiser.param_groups:
             group["full_lr"] = group["lr"]
@@ -28,28 +45,35 @@ def optimisers(kind: Literal["muon", "sgd"], learner: nn.Module) -> list[torch.o
 
 
 class Muon(torch.optim.Optimizer):
+    """Filters of one shape are stepped together, since a GPU would otherwise spend its time on launches."""
+
     def __init__(self, filters: Iterable[Tensor], lr: float, weight_decay: float):
-        super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
+        alike = defaultdict(list)
+        for weight in filters:
+            alike[weight.shape].append(weight)
+        super().__init__([{"params": some} for some in alike.values()], {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for weight in (weight for weight in group["params"] if weight.grad is not None):
-            if not self.state[weight]:
-                self.state[weight]["momentum"] = torch.zeros_like(weight)
-            momentum = self.state[weight]["momentum"].lerp_(weight.grad, 0.1)
-            direction = orthogonalise(weight.grad.lerp(momentum, 0.9).flatten(1))
-            size = 0.2 * max(direction.shape) ** 0.5  # that which AdamW's step would have
-            weight.mul_(1 - group["lr"] * group["weight_decay"])
-            weight.sub_(direction.reshape(weight.shape), alpha=group["lr"] * size)
+        for group in self.param_groups:
+            weights = group["params"]
+            gradients = torch.stack([torch.zeros_like(w) if w.grad is None else w.grad for w in weights]).flatten(2)
+            state = self.state[weights[0]]
+            if not state:
+                state["momentum"] = torch.zeros_like(gradients)
+            directions = orthogonalise(gradients.lerp(state["momentum"].lerp_(gradients, 0.1), 0.9))
+            size = 0.2 * max(directions.shape[1:]) ** 0.5  # that which AdamW's step would have
+            for weight, direction in zip(weights, directions, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(direction.reshape(weight.shape), alpha=group["lr"] * size)
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Brings the singular values near 1, by Newton-Schulz steps on the smaller Gram matrix."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Brings each one's singular values near 1, by Newton-Schulz steps on the smaller Gram matrix."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
+    return matrices

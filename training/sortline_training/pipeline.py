@@ -1,8 +1,9 @@
 """`sortline train`: teacher, pruning, distillation, export and report."""
 
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sortline_hardware.errors import InputError
 from sortline_service.vision import Detector
@@ -13,9 +14,9 @@ from sortline_training.datasets import Dataset, Example
 from sortline_training.evaluation import PRESENCES, Observation, choose_thresholds, observe_all, score
 from sortline_training.export import quantise
 from sortline_training.material import Material, Report, prepare_material
-from sortline_training.methods import METHODS
+from sortline_training.methods import METHODS, Method
 from sortline_training.report import Candidate, write_report
-from sortline_training.school import Budget, Graduate, School
+from sortline_training.school import Budget, Epochs, Graduate, School
 
 _SHORT_MINUTES = 30  # a smaller budget is too little for a teacher
 _CALIBRATION_PICTURES = 100
@@ -32,15 +33,28 @@ class Options:
     seed: int
     long_side: int
     variation: Variation
+    epochs: Epochs | None = None  # in place of the minutes
+    optimiser: Literal["muon", "sgd"] | None = None  # None leaves the method's own, as below
+    batch: int | None = None
+    sample_points: int | None = None
+    attention: bool | None = None
+
+    def recipe(self) -> Method:
+        method = METHODS[self.method].paced(self.optimiser, self.batch)
+        if method.student:
+            return method.shaped(self.sample_points, self.attention)
+        if (self.sample_points, self.attention) != (None, None):
+            raise InputError(f"--points and --attention belong to the lkd methods, not to {self.method}")
+        return method
 
 
 def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Manifest | None:
     """Writes the model, and its report beside it. Under torchrun only the leader does, and gives a manifest."""
-    start = _start(options)
+    start, method = _start(options), options.recipe()
     with team.joined():
         material = prepare_material(dataset, options.long_side, options.variation, out.with_suffix(".work"), report)
         school = School(material, options.seed, report)
-        teacher, student = _educate(school, material, options, start)
+        teacher, student = _educate(school, method, options.epochs or _seconds(material, options.minutes), start)
     if team.rank():
         return None
     lineage = {
@@ -70,30 +84,35 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
 
 def _start(options: Options) -> Model | None:
     """The student to go on from, or None to train a teacher."""
-    is_short = options.method == "default" and options.minutes < _SHORT_MINUTES
+    is_short = options.method == "default" and options.minutes < _SHORT_MINUTES and not options.epochs
     if options.start == "teacher" or (options.start == "auto" and not is_short):
         return None
     if options.method != "default":
         raise InputError(f"--start {options.start} belongs to the default method, not to {options.method}")
     model = Model.read(BUNDLED if options.start in ("auto", "bundled") else Path(options.start))
-    if model.manifest.architecture.boxes_per_cell != 1:
+    if (model.manifest.architecture.family, model.manifest.architecture.boxes_per_cell) != ("yolov5", 1):
         raise InputError(f"{options.start}: was not made by the default method, so it cannot be trained on")
     return model
 
 
-def _educate(
-    school: School, material: Material, options: Options, start: Model | None
-) -> tuple[Graduate | None, Graduate]:
+def _seconds(material: Material, minutes: float) -> float:
+    """What the whole run's minutes leave for learning."""
     scored = 3 * len(material.held_out) + len(material.val)
     other_s = _FIXED_S + _READ_S * len(material.dataset.examples) + _SCORE_S * scored
-    seconds = max(options.minutes * 60 - other_s, options.minutes * 30)
+    return max(minutes * 60 - other_s, minutes * 30)
+
+
+def _educate(
+    school: School, method: Method, given: Epochs | float, start: Model | None
+) -> tuple[Graduate | None, Graduate]:
+    """`given` is in seconds, unless it is epochs."""
+    epochs, seconds = (given, math.inf) if isinstance(given, Epochs) else (Epochs(math.inf, math.inf), given)
     if start:
-        return None, school.successor(start, Budget(seconds))
-    method = METHODS[options.method]
-    teacher = school.teacher(method.schooling, Budget(seconds * method.teacher_time_share))
+        return None, school.successor(start, method.schooling, Budget(seconds, epochs.student))
+    teacher = school.teacher(method.schooling, Budget(seconds * method.teacher_time_share, epochs.teacher))
     # Time that the teacher did not need, because it reached its epochs, goes to the student.
     left_s = max(seconds - teacher.standing.spent_s, seconds * (1 - method.teacher_time_share))
-    return teacher, school.student(teacher, method, Budget(left_s))
+    return teacher, school.student(teacher, method, Budget(left_s, epochs.student))
 
 
 def _observe(model: Model, examples: list[Example], stage: str, report: Report) -> list[Observation]:

@@ -10,11 +10,11 @@ import torch
 
 from sortline_service.vision.architecture import TYPES
 from sortline_service.vision.model_file import Manifest, Model
-from sortline_service.vision.yolov5 import YoloV5
-from sortline_training.export import export
+from sortline_service.vision.networks import Network, build
+from sortline_training.export import weights_only, with_graph
 from sortline_training.fitting import Stage, Standing, Teaching, fit
 from sortline_training.material import Material, Report
-from sortline_training.methods import DEFAULT, Method, Schooling
+from sortline_training.methods import Method, Schooling
 from sortline_training.pruning import prune
 
 
@@ -25,9 +25,17 @@ class Budget(NamedTuple):
     epochs: float = math.inf
 
 
+class Epochs(NamedTuple):
+    student: float  # and its control
+    teacher: float
+
+    def __str__(self) -> str:
+        return f"{self.student:g} epochs for each student and control, {self.teacher:g} for each teacher"
+
+
 @dataclass(frozen=True)
 class Graduate:
-    network: YoloV5
+    network: Network
     standing: Standing
     name: str  # of its checkpoint
 
@@ -41,21 +49,24 @@ class School:
         self._material, self._seed, self._report = material, seed, report
 
     def teacher(self, schooling: Schooling, budget: Budget) -> Graduate:
-        torch.manual_seed(self._seed)
-        network = YoloV5(schooling.architecture(len(self._material.dataset.types), self._material.channels))
-        return self._fit("teacher", network, schooling, budget)
+        return self._fit("teacher", self._fresh(schooling), schooling, budget)
+
+    def loner(self, schooling: Schooling, budget: Budget) -> Graduate:
+        """A network that learns from the labels alone."""
+        return self._fit("student", self._fresh(schooling), schooling, budget)
 
     def student(self, teacher: Graduate, method: Method, budget: Budget) -> Graduate:
         torch.manual_seed(self._seed)
-        network = prune(teacher.network, method.parameter_share)
+        network = self._fresh(method.student) if method.student else prune(teacher.network, method.parameter_share)
         teaching = Teaching(teacher.network, method.lessons, method.teacher_stays) if method.lessons else None
-        return self._fit("student", network, method.schooling, budget, teaching, origin=(teacher.name, method))
+        schooling = method.student or method.schooling
+        return self._fit("student", network, schooling, budget, teaching, origin=(teacher.name, method))
 
-    def successor(self, model: Model, budget: Budget) -> Graduate:
+    def successor(self, model: Model, schooling: Schooling, budget: Budget) -> Graduate:
         """A finished student, trained on. It needs no teacher, and keeps what it knows of types with the same name."""
         torch.manual_seed(self._seed)
         types, channels, plan = self._material.dataset.types, self._material.channels, model.manifest.architecture
-        network = YoloV5(plan.model_copy(update={"type_count": len(types), "channels": channels}))
+        network = build(plan.model_copy(update={"type_count": len(types), "channels": channels}))
         weights = {name: tensor.float() for name, tensor in safetensors.torch.load(model.weights).items()}
         if channels != plan.channels:
             stem = weights["stem.conv.weight"].sum(1, keepdim=True)
@@ -65,9 +76,9 @@ class School:
             rows = [learnt.get(kind, row) for kind, row in zip(types, fresh[TYPES], strict=True)]
             weights[name] = torch.cat([old[: TYPES.start], torch.stack(rows)])
         network.load_state_dict(weights)
-        return self._fit("student", network, DEFAULT.schooling, budget, origin=model.digest())
+        return self._fit("student", network, schooling, budget, origin=model.digest())
 
-    def export(self, graduate: Graduate, lineage: dict[str, Any] | None = None) -> Model:
+    def export(self, graduate: Graduate, lineage: dict[str, Any] | None = None, *, for_cpu: bool = True) -> Model:
         manifest = Manifest(
             architecture=graduate.network.plan,
             types=self._material.dataset.types,
@@ -77,12 +88,17 @@ class School:
             precision="float32",
             lineage=lineage or {},
         )
-        return export(graduate.network, manifest)
+        model = weights_only(graduate.network, manifest)
+        return with_graph(model) if for_cpu else model
+
+    def _fresh(self, schooling: Schooling) -> Network:
+        torch.manual_seed(self._seed)
+        return build(schooling.architecture(len(self._material.dataset.types), self._material.channels))
 
     def _fit(
         self,
         role: str,
-        network: YoloV5,
+        network: Network,
         schooling: Schooling,
         budget: Budget,
         teaching: Teaching | None = None,

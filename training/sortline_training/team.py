@@ -25,6 +25,11 @@ def size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
+def neighbours() -> int:
+    """The members on this machine, this one included."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
 @contextmanager
 def joined() -> Iterator[None]:
     if "WORLD_SIZE" not in os.environ:

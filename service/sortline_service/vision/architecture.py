@@ -16,16 +16,21 @@ BOX, CONFIDENCE, TYPES = slice(0, 4), 4, slice(5, None)
 class Architecture(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    family: Literal["yolov5"] = "yolov5"
+    family: Literal["yolov5", "yolov8"] = "yolov5"
     size: Literal["n", "s"] = "s"
     type_count: int = Field(ge=1, le=1000)
     channels: Literal[1, 3] = 3
     activation: Literal["silu", "relu"] = "silu"
-    # The published head has three anchors a cell. Ours predicts one box a cell, without anchors.
+    # YOLOv5's published head has three anchors a cell. Ours and YOLOv8's predict one box a cell.
     boxes_per_cell: Literal[1, 3] = 3
+    # LKD-YOLOv8's additions: LDConv in place of these halving convolutions, and attention after the backbone's stages.
+    deformed: Literal["none", "backbone", "all"] = "none"
+    sample_points: int = Field(3, ge=1, le=49)
+    attention: bool = False
     # Output channels by layer name. A layer that is not listed has its published width.
     widths: dict[str, Annotated[int, Field(ge=1, le=2048)]] = {}
 
     @property
     def name(self) -> str:
-        return f"{self.family}{self.size}{'-pruned' if self.widths else ''}"
+        marks = {"-ldconv": self.deformed != "none", "-ca": self.attention, "-pruned": self.widths}
+        return self.family + self.size + "".join(mark for mark, applies in marks.items() if applies)

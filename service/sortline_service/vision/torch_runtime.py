@@ -6,7 +6,7 @@ import torch
 from sortline_hardware.pictures import Picture
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Model
-from sortline_service.vision.yolov5 import YoloV5, as_input
+from sortline_service.vision.networks import as_input, build
 
 
 class TorchRuntime:
@@ -15,7 +15,7 @@ class TorchRuntime:
         self.device = device
         self.description = "torch, float16, CUDA graph" if on_gpu else "torch, float32"
         self._dtype = torch.float16 if on_gpu else torch.float32
-        network = YoloV5(model.manifest.architecture)
+        network = build(model.manifest.architecture)
         network.load_state_dict(safetensors.torch.load(model.weights))
         self._network = network.folded().to(device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         width, height = model.manifest.input_size

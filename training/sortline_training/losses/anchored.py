@@ -6,6 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
 from sortline_service.vision.architecture import ANCHORS, BOX, CONFIDENCE, STRIDES, TYPES
 from sortline_service.vision.grid import Grid, to_boxes
+from sortline_service.vision.networks import Output
 from sortline_training.losses.overlap import complete_iou
 
 _WIDEST_RATIO = 4  # between a part's side and its anchor's
@@ -20,8 +21,9 @@ class AnchoredLoss:
         self._anchors = torch.tensor(ANCHORS, device=device)
         self._confidence_weight = _CONFIDENCE_WEIGHT * (max(size) / 640) ** 2
 
-    def __call__(self, rows: Tensor, labels: Tensor) -> Tensor:
+    def __call__(self, output: Output, labels: Tensor) -> Tensor:
         """`labels` is batch x parts x (type, x0, y0, x1, y1), padded with type -1."""
+        rows = output.rows
         boxes = to_boxes(rows[..., BOX], self._centres, self._reaches)
         levels = zip(*(torch.split(array, self._counts, -2) for array in (rows, boxes, self._centres)), strict=True)
         losses = [self._level(level, own, boxes, centres, labels) for level, (own, boxes, centres) in enumerate(levels)]

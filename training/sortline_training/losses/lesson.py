@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from sortline_service.vision.yolov5 import Output
+from sortline_service.vision.networks import Output
 
 
 class Lesson(nn.Module):
@@ -24,3 +24,8 @@ class Lesson(nn.Module):
 
     def forward(self, student: Output, teacher: Output) -> Tensor:
         raise NotImplementedError
+
+
+def adapters(ours: list[Tensor], theirs: list[Tensor]) -> nn.ModuleList:
+    """Learnt layers that bring each of the student's maps to the width of the teacher's."""
+    return nn.ModuleList(nn.Conv2d(a.shape[1], b.shape[1], 1) for a, b in zip(ours, theirs, strict=True))

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sortline_service.vision.architecture import BOX, CONFIDENCE, TYPES
-from sortline_service.vision.yolov5 import Output
+from sortline_service.vision.networks import Output
 from sortline_training.losses.lesson import Lesson
 
 OUTPUT_TERMS = ("class", "confidence", "box")

@@ -9,12 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sortline_service.vision.architecture import CONFIDENCE, TYPES
-from sortline_service.vision.yolov5 import Output
-from sortline_training.losses.lesson import Lesson
-
-
-def _adapters(ours: list[Tensor], theirs: list[Tensor]) -> nn.ModuleList:
-    return nn.ModuleList(nn.Conv2d(a.shape[1], b.shape[1], 1) for a, b in zip(ours, theirs, strict=True))
+from sortline_service.vision.networks import Output
+from sortline_training.losses.lesson import Lesson, adapters
 
 
 def _unit(maps: Tensor) -> Tensor:
@@ -38,7 +34,7 @@ class FitNet(Lesson):
 
     def __init__(self, student: Output, teacher: Output):
         super().__init__(student, teacher)
-        self.adapters = _adapters(student.stages[1:2], teacher.stages[1:2])
+        self.adapters = adapters(student.stages[1:2], teacher.stages[1:2])
 
     def forward(self, student: Output, teacher: Output) -> Tensor:
         return 15 * functional.mse_loss(self.adapters[0](student.stages[1]), teacher.stages[1])
@@ -71,7 +67,7 @@ class ActivationBoundaries(Lesson):
 
     def __init__(self, student: Output, teacher: Output):
         super().__init__(student, teacher)
-        self.adapters = _adapters(student.stages, teacher.stages)
+        self.adapters = adapters(student.stages, teacher.stages)
 
     def prepare(self, student: Output, teacher: Output) -> Tensor:
         stages = zip(self.adapters, student.stages, teacher.stages, strict=True)
@@ -108,7 +104,7 @@ class Pkd(Lesson):
 
     def __init__(self, student: Output, teacher: Output):
         super().__init__(student, teacher)
-        self.adapters = _adapters(student.necks, teacher.necks)
+        self.adapters = adapters(student.necks, teacher.necks)
 
     def forward(self, student: Output, teacher: Output) -> Tensor:
         def standard(maps: Tensor) -> Tensor:

@@ -1,13 +1,9 @@
 """YOLOv5 (the 6.0 layout) with a width of its own for every layer."""
 
-import copy
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from sortline_service.vision.architecture import (
     ANCHORS,
@@ -18,37 +14,8 @@ from sortline_service.vision.architecture import (
     TYPES,
     Architecture,
 )
-
-
-class Output(NamedTuple):
-    rows: Tensor  # batch x boxes x (4 + 1 + types), the finest stride first
-    stages: list[Tensor]  # the backbone's maps at each stride
-    necks: list[Tensor]  # the maps that the head reads
-
-
-class Conv(nn.Module):
-    def __init__(self, plan: Architecture, name: str, inputs: int, width: int, kernel: int = 1, stride: int = 1):
-        super().__init__()
-        self.width = plan.widths.get(name, width)
-        self.conv = nn.Conv2d(inputs, self.width, kernel, stride, (kernel - 1) // 2, bias=False)
-        self.norm: nn.Module = nn.BatchNorm2d(self.width, eps=1e-3, momentum=0.03)
-        self.act = nn.ReLU(inplace=True) if plan.activation == "relu" else nn.SiLU(inplace=True)
-
-    def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.act(self.norm(self.conv(x)))
-        return out
-
-
-class Bottleneck(nn.Module):
-    def __init__(self, plan: Architecture, name: str, inputs: int, width: int, shortcut: bool):
-        super().__init__()
-        self.mix = Conv(plan, f"{name}.mix", inputs, width)
-        self.spread = Conv(plan, f"{name}.spread", self.mix.width, width, 3)
-        self.shortcut = shortcut
-
-    def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.spread(self.mix(x))
-        return x + out if self.shortcut else out
+from sortline_service.vision.networks.layers import Bottleneck, Conv, Sppf, cell_by_cell, double
+from sortline_service.vision.networks.network import Network, Output
 
 
 class C3(nn.Module):
@@ -59,7 +26,7 @@ class C3(nn.Module):
         self.blocks = nn.Sequential()
         inner = self.enter.width
         for index in range(depth):
-            block = Bottleneck(plan, f"{name}.blocks.{index}", inner, width // 2, shortcut)
+            block = Bottleneck(plan, f"{name}.blocks.{index}", inner, width // 2, shortcut, 1)
             self.blocks.append(block)
             inner = block.spread.width
         self.join = Conv(plan, f"{name}.join", inner + self.bypass.width, width)
@@ -67,21 +34,6 @@ class C3(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         out: Tensor = self.join(torch.cat([self.blocks(self.enter(x)), self.bypass(x)], 1))
-        return out
-
-
-class Sppf(nn.Module):
-    def __init__(self, plan: Architecture, name: str, inputs: int, width: int):
-        super().__init__()
-        self.enter = Conv(plan, f"{name}.enter", inputs, width // 2)
-        self.join = Conv(plan, f"{name}.join", 4 * self.enter.width, width)
-        self.width = self.join.width
-
-    def forward(self, x: Tensor) -> Tensor:
-        maps = [self.enter(x)]
-        for _ in range(3):
-            maps.append(functional.max_pool2d(maps[-1], 5, 1, 2))
-        out: Tensor = self.join(torch.cat(maps, 1))
         return out
 
 
@@ -100,14 +52,10 @@ class Anchors(nn.Module):
         return torch.cat([sides, cells[..., CONFIDENCE:]], -1).flatten(1, 2)
 
 
-class YoloV5(nn.Module):
-    """Takes pictures as batch x channels x height x width, from 0 to 1. Layers are named by stride."""
-
+class YoloV5(Network):
     def __init__(self, plan: Architecture):
-        super().__init__()
-        self.plan = plan
-        unit = {"n": 16, "s": 32}[plan.size]
-        self.stem = Conv(plan, "stem", plan.channels, unit, 6, 2)
+        super().__init__(plan, stem_kernel=6)
+        unit = self.unit
         self.down4 = Conv(plan, "down4", self.stem.width, 2 * unit, 3, 2)
         self.stage4 = C3(plan, "stage4", self.down4.width, 2 * unit)
         self.down8 = Conv(plan, "down8", self.stage4.width, 4 * unit, 3, 2)
@@ -149,33 +97,12 @@ class YoloV5(nn.Module):
         stage16 = self.stage16(self.down16(stage8))
         stage32 = self.pool(self.stage32(self.down32(stage16)))
         side32 = self.side32(stage32)
-        side16 = self.side16(self.merge16(torch.cat([_double(side32), stage16], 1)))
-        out8 = self.out8(torch.cat([_double(side16), stage8], 1))
+        side16 = self.side16(self.merge16(torch.cat([double(side32), stage16], 1)))
+        out8 = self.out8(torch.cat([double(side16), stage8], 1))
         out16 = self.out16(torch.cat([self.back16(out8), side16], 1))
         out32 = self.out32(torch.cat([self.back32(out16), side32], 1))
         maps = [head(out) for head, out in zip(self.heads, (out8, out16, out32), strict=True)]
-        rows = [level.permute(0, 2, 3, 1).reshape(x.shape[0], -1, self.columns) for level in maps]
+        rows = [cell_by_cell(level, self.columns) for level in maps]
         if self.anchors:
             rows = [self.anchors(level, index) for index, level in enumerate(rows)]
         return Output(torch.cat(rows, 1), [stage8, stage16, stage32], [out8, out16, out32])
-
-    def parameter_count(self) -> int:
-        return sum(parameter.numel() for parameter in self.parameters())
-
-    def folded(self) -> "YoloV5":
-        """A frozen copy for inference, with each batch norm folded into its convolution."""
-        network = copy.deepcopy(self).eval()
-        for layer in network.modules():
-            if isinstance(layer, Conv) and isinstance(layer.norm, nn.BatchNorm2d):
-                layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()
-        return network.requires_grad_(False)
-
-
-def as_input(pictures: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    """Prepared pictures (uint8, batch x height x width x channels) as a network takes them."""
-    return pictures.permute(0, 3, 1, 2).to(dtype) / 255
-
-
-def _double(x: Tensor) -> Tensor:
-    out: Tensor = functional.interpolate(x, scale_factor=2.0, mode="nearest")
-    return out
