@@ -13,7 +13,6 @@ import cv2
 
 PAUSE_S = 0.02
 WARM_UP_FRAMES = 20
-PEER_INPUT = (256, 320)  # the same as ours, and so smaller than its default square
 
 
 def ours(model, device):
@@ -22,16 +21,15 @@ def ours(model, device):
     return Detector.load(model, device).detect, cv2.IMREAD_GRAYSCALE
 
 
-def peer(network, precision, data, cache):
+def peer(network, precision, cache, type_count, width, height):
     """Weights are random: the time of a network does not depend on them, and with no detections
     the peer is spared the work of merging boxes."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=cache, YOLO_VERBOSE="false")
     sys.modules["openvino_telemetry"] = None
-    import yaml
     from ultralytics import YOLO
     from ultralytics.nn.tasks import DetectionModel
 
-    names = yaml.safe_load(Path(data, "data.yaml").read_text())["names"]
+    names, size = {index: str(index) for index in range(int(type_count))}, (int(height), int(width))
     weights = Path(cache, f"{network}.pt")
     if not weights.exists():
         model = YOLO(f"{network}.yaml")
@@ -46,12 +44,12 @@ def peer(network, precision, data, cache):
         if not export.exists():
             calibration = Path(cache, "calibration.yaml")
             calibration.write_text(
-                json.dumps({"path": data, "train": "train/images", "val": "train/images", "names": names})
+                json.dumps({"path": cache, "train": "images", "val": "images", "names": list(names.values())})
             )
-            eight_bits = {"int8": True, "data": str(calibration), "fraction": 0.02} if precision == "int8" else {}
-            YOLO(weights).export(format="openvino", imgsz=PEER_INPUT, **eight_bits)
+            eight_bits = {"int8": True, "data": str(calibration)} if precision == "int8" else {}
+            YOLO(weights).export(format="openvino", imgsz=size, **eight_bits)
         model, options = YOLO(export, task="detect"), {"device": "cpu"}
-    return lambda frame: model.predict(frame, imgsz=PEER_INPUT, verbose=False, **options)[0].boxes, cv2.IMREAD_COLOR
+    return lambda frame: model.predict(frame, imgsz=size, verbose=False, **options)[0].boxes, cv2.IMREAD_COLOR
 
 
 def main():

@@ -1,6 +1,7 @@
 """Frame to boxes, beside the peer. Contenders take turns, so that a noisy minute hits them all."""
 
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -8,19 +9,24 @@ from pathlib import Path
 
 import numpy as np
 
-_FRAMES_A_TURN = 50
+from sortline_service.vision.model_file import Model
+
+_FRAMES_A_TURN, _CALIBRATION_PICTURES = 50, 32
 _NETWORKS = ("yolov8n", "yolo26n")
 
 
-def measure(model, data, pictures, peer_python, device, sizes):
-    """Gives, for each size, each contender's times in ms."""
-    script = Path(__file__).with_name("contender.py")
-    cache = peer_python.parents[1] / "exports"
-    cache.mkdir(exist_ok=True)
+def measure(model, dataset, peer_python, cache, device, sizes):
+    """Gives, for each size, each contender's times in ms. The peer gets an input of the same size as ours."""
+    script, manifest = Path(__file__).with_name("contender.py"), Model.read(model).manifest
+    pictures = [example.path for example in dataset.split("val")]
+    (cache / "images").mkdir(parents=True, exist_ok=True)
+    for example in dataset.split("train")[:_CALIBRATION_PICTURES]:
+        shutil.copyfile(example.path, cache / "images" / example.path.name)
+    shape = list(map(str, (len(manifest.types), *manifest.input_size)))
     commands = {"sortline": [sys.executable, script, "ours", model, device]}
     for network in _NETWORKS:
         for precision in ("cuda",) if device == "cuda" else ("float32", "int8"):
-            commands[f"{network} {precision}"] = [peer_python, script, "peer", network, precision, data, cache]
+            commands[f"{network} {precision}"] = [peer_python, script, "peer", network, precision, cache, *shape]
     with ExitStack() as stack:
         contenders = {}
         for name, command in commands.items():

@@ -14,16 +14,17 @@ sys.path.append(str(HERE.parent / "tests"))  # for the board and the camera
 
 import frame_to_boxes  # noqa: E402
 import trigger_to_command  # noqa: E402
+from sortline_training.datasets import open_dataset  # noqa: E402
 
-SIZES = [(640, 480), (1280, 1024), (2448, 2048)]
+SIZES = {"parts": [(640, 480), (1280, 1024), (2448, 2048)], "thermal": [(320, 320), (640, 640)]}
+PEER = HERE.parent / ".peer"
 
 
 def peer_python():
     """Ultralytics is AGPL, so it lives in an environment of its own."""
-    folder = HERE.parent / ".peer"
-    python = folder / "bin" / "python"
+    python = PEER / "bin" / "python"
     if not python.exists():
-        venv.create(folder, with_pip=True)
+        venv.create(PEER, with_pip=True)
     subprocess.run([python, "-m", "pip", "install", "-q", "-r", HERE / "peer-requirements.txt"], check=True)
     return python
 
@@ -36,22 +37,25 @@ def row(name, times_ms, ours_ms):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--model", type=Path, default=HERE / "models" / "parts.sortline")
+    parser.add_argument("--set", choices=list(SIZES), default="parts", help="the photographs, and their model")
+    parser.add_argument("--model", type=Path, help="in place of the set's own")
+    parser.add_argument("--peer-python", type=Path, help="one that has Ultralytics, on a PC without the internet")
     arguments = parser.parse_args()
     if not os.environ.get("SORTLINE_DATA"):
         parser.error("set SORTLINE_DATA to the folder of real photographs; see docs/development.md")
-    data, model = Path(os.environ["SORTLINE_DATA"]).resolve() / "parts", arguments.model.resolve()
-    pictures = sorted((data / "val" / "images").iterdir())
+    dataset, sizes = open_dataset(Path(os.environ["SORTLINE_DATA"]).resolve() / arguments.set), SIZES[arguments.set]
+    model = (arguments.model or HERE / "models" / f"{arguments.set}.sortline").resolve()
+    python, cache = arguments.peer_python or peer_python(), PEER / "exports" / arguments.set
 
-    results = frame_to_boxes.measure(model, data, pictures, peer_python(), arguments.device, SIZES)
-    line_ms, costs = trigger_to_command.measure(model, pictures, arguments.device)
+    results = frame_to_boxes.measure(model, dataset, python, cache, arguments.device, sizes)
+    line_ms, costs = trigger_to_command.measure(model, [one.path for one in dataset.split("val")], arguments.device)
     print(f"{'ms':<22}{'median':>8}{'99th':>8}{'of ours':>9}")
     for size, contenders in results.items():
         print(f"Frame to boxes, {size}, {len(contenders['sortline'])} frames")
         for name, times_ms in contenders.items():
             row(name, times_ms, contenders["sortline"])
-    print(f"Trigger to command, 640 x 480, {len(line_ms)} parts")
-    row("sortline serve", line_ms, results["640 x 480"]["sortline"])
+    print(f"Trigger to command, {len(line_ms)} parts")
+    row("sortline serve", line_ms, next(iter(results.values()))["sortline"])
     for name, value in costs.items():
         print(f"  {name}: {value:.1f}")
 

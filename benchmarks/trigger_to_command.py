@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
+import cv2
 import psutil
 
 from rigs import gentl
@@ -22,7 +23,8 @@ def measure(model, pictures, device):
     with tempfile.TemporaryDirectory() as name, patch.dict("os.environ", SORTLINE_RIG=f"{name}/rig"):
         folder = Path(name)
         rig, board = gentl.CameraRig(gentl.build(folder), folder / "rig"), Board(folder / "board")
-        camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'"
+        camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\n"
+        camera += "region = [0, 0, {1}, {0}]".format(*read_picture(pictures[0]).shape)
         toml = line_toml(board, camera, Model.read(model).manifest.types, model=model)
         started = time.perf_counter()
         with closing(rig), closing(Daemon(folder, toml.replace("[model]", f"[model]\ndevice = '{device}'"))) as daemon:
@@ -30,7 +32,7 @@ def measure(model, pictures, device):
             daemon.start()
             times_ms = []
             for path in pictures:
-                rig.show(read_picture(path))
+                rig.show(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
                 time.sleep(_PAUSE_S)
                 started = time.perf_counter()
                 board.write(b"TRIG\n")

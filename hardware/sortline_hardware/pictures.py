@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortline_hardware.errors import InputError
+from sortline_hardware.levels import Frame, Levels, as_frame, eight_bits
 
 Picture: TypeAlias = NDArray[np.uint8]  # H x W, or H x W x 3 in BGR order
 
@@ -25,22 +26,28 @@ def list_pictures(folder: Path, *, deep: bool = False) -> list[Path]:
     return sorted(found, key=lambda path: path.parts)
 
 
-def read_picture(path: Path) -> Picture:
-    """Reads a picture as 8 bits, turned as its EXIF tag says. Grey stays one channel."""
+def read_picture(path: Path, levels: Levels = "top") -> Picture:
+    return eight_bits(read_frame(path), levels)
+
+
+def read_frame(path: Path) -> Frame:
+    """Turned as its EXIF tag says. Grey stays one channel, and keeps its 16 bits."""
     try:
-        return decode_picture(path.read_bytes(), str(path))  # imread cannot open Chinese names on Windows
+        return decode_frame(path.read_bytes(), str(path))  # imread cannot open Chinese names on Windows
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def decode_picture(data: bytes, source: str) -> Picture:
+def decode_frame(data: bytes, source: str) -> Frame:
     try:
-        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR)
+        values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error:
-        picture = None
-    if picture is None:
+        values = None
+    if values is None:
         raise InputError(f"{source}: not a readable picture")
-    return np.asarray(picture, np.uint8)
+    if values.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{source}: holds {values.dtype} values; save it as unsigned counts of 8 or 16 bits")
+    return as_frame(values)
 
 
 def write_picture(path: Path, picture: Picture) -> None:

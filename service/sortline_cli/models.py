@@ -9,6 +9,11 @@ import typer
 from sortline_cli.options import Identify, Json, ModelFile
 from sortline_hardware.errors import InputError
 
+_LEVELS: dict[object, str] = {
+    "top": "their top 8 bits",
+    "stretch": "each stretched from its lowest count to its highest",
+}
+
 
 def detect(
     sources: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...")],
@@ -30,7 +35,7 @@ def detect(
     unreadable = False
     for path in paths:
         try:
-            picture = read_picture(path)
+            picture = read_picture(path, detector.manifest.levels)
         except InputError as error:
             typer.echo(f"sortline: {error}", err=True)
             unreadable = True
@@ -80,6 +85,7 @@ def info(file: Annotated[Path | None, typer.Argument()] = None, as_json: Json = 
         "Parameters": f"{manifest.parameters:,}",
         "Types": ", ".join(manifest.types),
         "Input": "{} x {}, {}".format(*manifest.input_size, colours),
+        "Deep frames": _LEVELS.get(manifest.levels) or "counts {} to {}".format(*manifest.levels),
         "CPU precision": manifest.precision,
         "Thresholds": ", ".join(f"{name} {value}" for name, value in manifest.thresholds),
     }

@@ -2,15 +2,19 @@
 
 import importlib.util
 import json
+import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from sortline_cli.datasets import in_words, open_with_warnings
 from sortline_cli.options import Data, Images, Json, Seed
 from sortline_hardware.errors import InputError
+
+if TYPE_CHECKING:
+    from sortline_hardware.levels import Levels
 
 Size = Annotated[int, typer.Option(min=128, max=1280, help="The long side of the network's input.")]
 Stretch = Annotated[float, typer.Option(min=0, max=0.5, help="Vary sizes by this share, if size tells no types apart.")]
@@ -38,6 +42,9 @@ def train(
     size: Size = 320,
     stretch: Stretch = 0.0,
     mirror: Mirror = True,
+    levels: Annotated[
+        str | None, typer.Option(metavar="HOW", help="For frames of over 8 bits: top, stretch, or counts as 7000-9000.")
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -67,6 +74,7 @@ def train(
         batch=batch,
         sample_points=points,
         attention=attention,
+        levels=_levels(levels) if levels else None,
     )
     with progress() as report:
         manifest = pipeline.train(dataset, out, options, report)
@@ -112,6 +120,15 @@ def study(
     if not team.rank():
         table = studies.write_study(name, results, budget, out)
         typer.echo(json.dumps({"study": name, "rows": results}) if as_json else table)
+
+
+def _levels(text: str) -> "Levels":
+    if text in ("top", "stretch"):
+        return "top" if text == "top" else "stretch"
+    match = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text)
+    if not match or not int(match[1]) < int(match[2]) < 2**16:
+        raise InputError(f"--levels {text}: give top, stretch, or two rising counts up to 65535, such as 7000-9000")
+    return int(match[1]), int(match[2])
 
 
 def _require_extra() -> None:

@@ -18,6 +18,7 @@ from sortline_hardware.cameras.search import find_cameras
 from sortline_hardware.controllers import Inputs
 from sortline_hardware.controllers.choice import make_controller
 from sortline_hardware.errors import InputError
+from sortline_hardware.levels import Frame, eight_bits, fits
 from sortline_hardware.pictures import Picture
 from sortline_service.capacity import capacity
 from sortline_service.config import Config
@@ -162,10 +163,15 @@ class _Doctor:
             camera.open()
             if getattr(self._config.camera, "trigger", None) == "hardware":
                 return "it opens, and waits for the switch"
-            self._picture = camera.look()
-            return self._judge(self._picture)
+            return self._judge(camera.look())
 
-    def _judge(self, picture: Picture) -> str:
+    def _judge(self, frame: Frame) -> str:
+        levels = self._loaded.detector.manifest.levels if self._loaded else "top"
+        picture = self._picture = eight_bits(frame, levels)
+        if not fits(frame, levels):
+            raise InputError(
+                "it sends 8 bits, but the model learnt from raw counts; set pixel_format, such as to Mono16"
+            )
         size, switch = size_of(picture), self._config.switch
         words = "its pictures are {} x {}".format(*size)
         if switch and switch.place_px > size[switch.axis]:

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     UNSURE = "unsure"
     NO_GATE = "no_gate"
     PICTURE_SHAPE = "picture_shape"
+    PICTURE_DEPTH = "picture_depth"
     # What happened on the line
     STOPPED = "stopped"
     DRY_RUN = "dry_run"

@@ -15,7 +15,8 @@ from typing import Any, TypeVar
 from PIL import Image
 
 from sortline_hardware.errors import InputError
-from sortline_hardware.pictures import decode_picture
+from sortline_hardware.levels import eight_bits
+from sortline_hardware.pictures import decode_frame
 from sortline_service.child import Child
 from sortline_service.config import Config
 from sortline_service.recipe import Decision, Recipe
@@ -99,7 +100,7 @@ def detect(model: Path, recipe: Recipe, upload: bytes) -> tuple[tuple[int, int],
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(upload)) as header:
             if header.width * header.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
-        picture = decode_picture(upload, "upload")
+        picture = eight_bits(decode_frame(upload, "upload"), recipe.manifest.levels)
     except Image.DecompressionBombError as error:
         raise RefusedError("too_many_pixels", MOST_PIXELS // 10**6) from error
     except (InputError, OSError, ValueError) as error:

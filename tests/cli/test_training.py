@@ -15,12 +15,13 @@ from sortline_service.vision.torch_runtime import TorchRuntime
 from sortline_training.collage import Variation
 from sortline_training.datasets import open_dataset
 from sortline_training.material import prepare_material
+from sortline_training.methods import DEFAULT
 from sortline_training.school import Budget, School
 
 SMALL = ["--size", "128"]
 
 
-@pytest.mark.parametrize("method", ["default", "paper"])
+@pytest.mark.parametrize("method", ["default", "paper", "lkd"])
 def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path, method):
     out = tmp_path / "new.sortline"
     arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--method", method, "--start", "teacher", *SMALL]
@@ -35,7 +36,8 @@ def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, t
     model = Model.read(out)
     lineage = model.manifest.lineage
     assert model.manifest.input_size == (128, 96)
-    assert summary["parameters"] <= 0.15 * lineage["teacher"]["parameters"]
+    assert summary["parameters"] <= (0.3 if method == "lkd" else 0.15) * lineage["teacher"]["parameters"]
+    assert (lineage["student"]["architecture"] == "yolov8n-ldconv-ca") == (method == "lkd")
     assert lineage["student"]["taught_steps"] > 0
     runtimes = [Detector.load(out, "cpu").runtime, TorchRuntime(model, "cpu")]
     for runtime in runtimes:
@@ -91,7 +93,7 @@ def test_training_on_from_a_model_keeps_its_types_in_any_order(tiles, tmp_path):
     dataset, old = open_dataset(tiles), Model.read(BUNDLED)
     old = old.with_manifest(types=["gone", *old.manifest.types[:0:-1]])  # so its J names what the set calls B
     material = prepare_material(dataset, 128, Variation(), tmp_path, lambda *_: None)
-    network = School(material, 0, lambda *_: None).successor(old, Budget(epochs=0.01)).network
+    network = School(material, 0, lambda *_: None).successor(old, DEFAULT.schooling, Budget(epochs=0.01)).network
     before, after = safetensors.torch.load(old.weights)["heads.0.weight"].float(), network.heads[0].weight
     assert torch.allclose(after[[0, 4, 6, 14]], before[[0, 4, 14, 6]], atol=0.01)
     assert after[5].abs().max() < 0.06

@@ -13,6 +13,7 @@ from rigs.line import wait_for
 from sortline_hardware.cameras.settings import GenicamSettings
 from sortline_hardware.cameras.station import Station
 from sortline_hardware.controllers import Trigger
+from sortline_hardware.levels import eight_bits
 
 
 class Taker:
@@ -89,7 +90,7 @@ def test_a_wrong_setting_is_named(open_camera, changes, words):
 
 def pack(values, bits, packing):
     """One row as the pixel format naming convention lays it out, bit by bit."""
-    values = [int(value) << (bits - 8) | (1 << (bits - 8)) - 1 for value in values]
+    values = list(map(int, values))
     if packing == "Packed":
         low = bits - 8
         pairs = zip(values[::2], values[1::2], strict=True)
@@ -103,14 +104,15 @@ def pack(values, bits, packing):
     ("bits", "packing"), [(8, ""), (10, ""), (10, "p"), (10, "Packed"), (12, "p"), (12, "Packed"), (14, ""), (16, "")]
 )
 def test_mono_formats(rig, open_camera, bits, packing, padding):
-    picture = np.random.default_rng(0).integers(256, size=(4, 16))
+    picture = np.random.default_rng(0).integers(2**bits, size=(4, 16))
     rig.show(b"".join(pack(row, bits, packing) + b"\xff" * padding for row in picture))
     camera = open_camera(pixel_format=f"Mono{bits}{packing}", nodes={"RowPadding": padding})
     first = camera.take()
     grey(rig, 0)
     for _ in range(9):  # every buffer is used again
         camera.take()
-    assert np.array_equal(first, picture)
+    assert np.array_equal(first if bits == 8 else first.values, picture)
+    assert np.array_equal(eight_bits(first, "top"), picture >> bits - 8)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,9 @@ def test_mono_formats(rig, open_camera, bits, packing, padding):
 )
 def test_colour_formats_give_bgr(rig, open_camera, name, rows, bits, packing):
     light = {"R": 200, "G": 100, "B": 20, "a": 255}
-    rig.show(b"".join(pack([light[letter] for letter in row * 8], bits, packing) for row in rows * 2))
+    rig.show(
+        b"".join(pack([(light[letter] + 1 << bits - 8) - 1 for letter in row * 8], bits, packing) for row in rows * 2)
+    )
     assert np.array_equal(open_camera(pixel_format=name).take(), np.full((4, 16, 3), (20, 100, 200)))
 
 

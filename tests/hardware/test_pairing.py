@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sortline_hardware.cameras import MissedPictureError, Shot
-from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing, ids_between
+from sortline_hardware.cameras.pairing import Arrival, OutOfStepError, Pairing, ids_between
 
 FATES = st.lists(st.sampled_from(["arrives", "arrives", "lost", "ignored", "incomplete"]), max_size=12)
 
@@ -17,7 +17,7 @@ def pair(fates, spacing_ms, lag_ms, later_lag_ms=None):
         frame_id += fate != "ignored"
         if fate in ("arrives", "incomplete"):
             whole = fate == "arrives"
-            frames[at_ms + lag_ms] = Frame(
+            frames[at_ms + lag_ms] = Arrival(
                 frame_id if whole else None, (at_ms + lag_ms) / 1000, shot.sequence if whole else None
             )
     pairing, heard, pictures = Pairing(slack_s=0.03, timeout_s=0.1), [], []
@@ -64,12 +64,12 @@ def test_a_camera_that_falls_one_even_spacing_behind_is_never_trusted():
 
 def test_a_timestamp_unmasks_a_late_frame_whose_id_fits_because_of_noise():
     pairing = Pairing(slack_s=0.03, timeout_s=0.1)
-    pairing.add(Frame(1, 10.01, "first", stamp_s=5))
+    pairing.add(Arrival(1, 10.01, "first", stamp_s=5))
     assert pairing.claim(Shot(1, 10, exact=True), 10.01) == "first"
-    pairing.add(Frame(2, 10.21, "noise", stamp_s=5.05))
+    pairing.add(Arrival(2, 10.21, "noise", stamp_s=5.05))
     with pytest.raises(MissedPictureError):
         pairing.claim(Shot(2, 10.2, exact=True), 10.21)
-    pairing.add(Frame(4, 10.41, "third", stamp_s=5.4))
+    pairing.add(Arrival(4, 10.41, "third", stamp_s=5.4))
     assert pairing.claim(Shot(3, 10.4, exact=True), 10.41) == "third"
 
 

@@ -14,7 +14,7 @@ from itertools import count, islice
 from sortline_firmware.controller import Controller
 from sortline_firmware.wire import MASK, Reader
 from sortline_hardware.cameras import MissedPictureError
-from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing
+from sortline_hardware.cameras.pairing import Arrival, OutOfStepError, Pairing
 from sortline_hardware.cameras.station import Shots
 from sortline_hardware.controllers import Report, Trigger
 from sortline_hardware.controllers.tracking_protocol import REMEMBERED_PARTS, Link
@@ -157,7 +157,7 @@ class Pc:
 
     def _photograph(self):
         for frame_id, tiles, stamp_s in self._world.camera.arrived():
-            self._pairing.add(Frame(frame_id, self.now_s(), tiles, stamp_s))
+            self._pairing.add(Arrival(frame_id, self.now_s(), tiles, stamp_s))
         while self._waiting:
             part_id, shot = self._waiting[0]
             try:

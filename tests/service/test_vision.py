@@ -15,9 +15,9 @@ from sortline_service.vision.architecture import Architecture
 from sortline_service.vision.decoding import decode
 from sortline_service.vision.grid import Grid
 from sortline_service.vision.model_file import BUNDLED, Model, Thresholds
+from sortline_service.vision.networks.yolov5 import YoloV5
 from sortline_service.vision.torch_runtime import TorchRuntime
 from sortline_service.vision.verdict import at_switch, judge
-from sortline_service.vision.yolov5 import YoloV5
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch import nn
 
-from sortline_service.vision.yolov5 import Output
+from sortline_service.vision.networks import Output
 from sortline_training.methods import LESSONS
-from sortline_training.studies import balance
+from sortline_training.studies.running import balance
 
 
 def features(*values, shape=(1, 1, 1, -1)):
@@ -92,6 +92,27 @@ def test_factor_transfer():
 def test_pkd():
     # Their Pearson correlation is 0.5.
     assert loss("pkd", features(1, 2, 3), features(10, 30, 20)) == pytest.approx(6 * 3 * 0.5, rel=1e-3)
+
+
+def test_masked_generation_hides_two_thirds_of_the_cells_in_all_channels():
+    torch.manual_seed(0)
+    student = features(*[3] * 2 * 80 * 80, shape=(1, 2, 80, 80))
+    student.necks[0].requires_grad_()
+    # At 640 px. A cell that shows is right, and a hidden one is 3 too low in both channels, at three levels.
+    assert loss("mgd", student, student) == pytest.approx(2e-5 * 0.67 * 6400 * 2 * 3**2 * 3, rel=0.02)
+    small = features(*[3] * 2 * 2 * 40 * 40, shape=(2, 2, 40, 40))
+    assert loss("mgd-lkd", small, small) == pytest.approx(2e-6 / 8 * 0.67 * 6400 * 2 * 3**2 * 3, rel=0.02)
+    one_level = student._replace(necks=student.necks[:1])
+    other = features(*[5] * 2 * 80 * 80, shape=(1, 2, 80, 80))._replace(necks=[torch.full((1, 2, 80, 80), 5.0)])
+    lesson("mgd", one_level, other)(one_level, other).backward()
+    heard = student.necks[0].grad[0] != 0
+    assert torch.equal(heard[0], heard[1])
+    assert heard.float().mean() == pytest.approx(0.33, abs=0.02)
+
+
+def test_channel_wise():
+    expected = 10 * 3 * (0.75 * math.log(1.5) + 0.25 * math.log(0.5))
+    assert loss("cwd", features(7, 7), features(math.log(3), 0)) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_papers_score():

@@ -7,7 +7,8 @@ import torch
 from sortline_service.vision.architecture import Architecture
 from sortline_service.vision.decoding import overlaps
 from sortline_service.vision.grid import Grid
-from sortline_service.vision.yolov5 import Anchors, YoloV5
+from sortline_service.vision.networks import Output
+from sortline_service.vision.networks.yolov5 import Anchors, YoloV5
 from sortline_training.collage import Collages, Labelled, Variation
 from sortline_training.export import round_keeping_sums
 from sortline_training.losses.aligned import AlignedLoss
@@ -40,7 +41,7 @@ def test_following_the_detection_loss_finds_a_thin_and_a_large_part():
     for step in range(500):
         optimiser.param_groups[0]["lr"] = 0.05 * (1 - step / 500) ** 2
         optimiser.zero_grad()
-        loss(rows, labels).backward()
+        loss(Output(rows, [], []), labels).backward()
         optimiser.step()
     grid, learnt = Grid.of(64, 64), rows[0].detach().numpy()
     for name, *box in labels[0, :2].tolist():
@@ -50,7 +51,7 @@ def test_following_the_detection_loss_finds_a_thin_and_a_large_part():
 
 def test_orthogonalising_evens_the_singular_values():
     torch.manual_seed(0)
-    values = torch.linalg.svdvals(orthogonalise(torch.randn(40, 10) * torch.logspace(0, 1, 10)))
+    values = torch.linalg.svdvals(orthogonalise(torch.randn(2, 40, 10) * torch.logspace(0, 1, 10)))
     assert 0.6 < values.min() <= values.max() < 1.3
 
 
@@ -114,7 +115,9 @@ def test_the_anchor_head_decodes_as_published():
 
 def test_a_part_is_given_to_three_cells_for_each_anchor_that_fits():
     rows = torch.full((1, 252, 7), 0.4, requires_grad=True)
-    AnchoredLoss((64, 64), torch.device("cpu"))(rows, torch.tensor([[[1.0, 22, 23, 32, 35]]])).backward()
+    AnchoredLoss((64, 64), torch.device("cpu"))(
+        Output(rows, [], []), torch.tensor([[[1.0, 22, 23, 32, 35]]])
+    ).backward()
     # At 10 x 12, it fits all of stride 8's anchors and no other. Its centre is at cell (3.4, 3.6).
     cells = [(3, 3), (2, 3), (3, 4)]
     expected = sorted(3 * (8 * y + x) + anchor for x, y in cells for anchor in range(3))

@@ -76,7 +76,7 @@ def observe_all(
 ) -> list[Observation]:
     observations = []
     for number, example in enumerate(examples, 1):
-        picture = read_picture(example.path)
+        picture = read_picture(example.path, detector.manifest.levels)
         width, height = size = size_of(picture)
         truth = [
             Truth(types[int(index)], (x0 * width, y0 * height, x1 * width, y1 * height), ignored)

@@ -13,26 +13,15 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor, nn
 
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.networks import Network, build
 from sortline_service.vision.preparation import prepare
+from sortline_training.deployed import Deployed
 
 _LARGEST_WEIGHT = 63
-
-
-class _Deployed(nn.Module):
-    def __init__(self, network: Network):
-        super().__init__()
-        self.network = network.folded()
-        self.network.stem.conv.weight /= 255  # so that the first convolution reads the pixels as they are
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        rows: Tensor = self.network(pictures.permute(0, 3, 1, 2).float()).rows
-        return rows
 
 
 def weights_only(network: Network, manifest: Manifest) -> Model:
@@ -47,7 +36,7 @@ def with_graph(model: Model) -> Model:
     manifest, stored = model.manifest, build(model.manifest.architecture)
     stored.load_state_dict(safetensors.torch.load(model.weights))
     example = torch.from_numpy(_canvas(manifest))
-    deployed = _Deployed(stored).eval()
+    deployed = Deployed(stored).eval()
     deployed(example)  # LDConv works out its grids once, and the graph takes them as constants
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's remarks mean nothing to a user
@@ -61,7 +50,7 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
 
     def prepared(path: Path) -> Any:
         canvas = _canvas(model.manifest)
-        prepare(read_picture(path), canvas[0])
+        prepare(read_picture(path, model.manifest.levels), canvas[0])
         canvas[0, -1, -2:] = [[0], [255]]  # keeps the input's whole range, which is 8 bits already
         return canvas
 
@@ -75,8 +64,8 @@ def quantise(model: Model, pictures: Sequence[Path]) -> Model:
             graph,
             nncf.Dataset(pictures, prepared),
             subset_size=len(pictures),
-            # The heads cost next to nothing in float32, and their boxes are tighter for it.
-            ignored_scope=nncf.IgnoredScope(patterns=[r".*(anchors|heads).*"], validate=False),
+            # The heads cost next to nothing in float32, and their boxes are tighter for it. So are LDConv's places.
+            ignored_scope=nncf.IgnoredScope(patterns=[r".*(anchors|heads|sampler/).*"], validate=False),
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
                 overflow_fix=nncf.OverflowFix.ENABLE,

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import combinations
 from typing import Literal, Self
 
+from sortline_hardware.levels import Levels
 from sortline_service.vision.architecture import Architecture
 from sortline_service.vision.networks import Output
 from sortline_training.losses import lkd, paper, rivals
@@ -63,6 +64,7 @@ class Method:
     lessons: tuple[str, ...] = ("attention3", "class+confidence+box")
     teacher_stays: bool = True  # or else it leaves once the student is close to it
     teacher_time_share: float = 0.4
+    levels: Levels = "top"  # for a camera with more bits than the training pictures had
 
     def paced(self, optimiser: Literal["muon", "sgd"] | None, batch: int | None) -> Self:
         """With these for teacher and student alike. None leaves the method's own."""
@@ -97,7 +99,8 @@ _LKD_TEACHER = replace(
     most_epochs=1000,
 )
 LKD_STUDENT = replace(_LKD_TEACHER, size="n", sgd_rate=0.015, batch=8)
-LKD = Method(_LKD_TEACHER, LKD_STUDENT, lessons=("mgd-lkd",))
+# A thermal camera makes its 8-bit pictures by stretching each frame.
+LKD = Method(_LKD_TEACHER, LKD_STUDENT, lessons=("mgd-lkd",), levels="stretch")
 METHODS = {
     "default": DEFAULT,
     "paper": PAPER,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sortline_hardware.errors import InputError
+from sortline_hardware.levels import Levels
 from sortline_service.vision import Detector
 from sortline_service.vision.model_file import BUNDLED, Manifest, Model, Thresholds
 from sortline_training import team
@@ -38,6 +39,7 @@ class Options:
     batch: int | None = None
     sample_points: int | None = None
     attention: bool | None = None
+    levels: Levels | None = None
 
     def recipe(self) -> Method:
         method = METHODS[self.method].paced(self.optimiser, self.batch)
@@ -52,7 +54,10 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
     """Writes the model, and its report beside it. Under torchrun only the leader does, and gives a manifest."""
     start, method = _start(options), options.recipe()
     with team.joined():
-        material = prepare_material(dataset, options.long_side, options.variation, out.with_suffix(".work"), report)
+        work = out.with_suffix(".work")
+        material = prepare_material(
+            dataset, options.long_side, options.variation, work, report, options.levels, method.levels
+        )
         school = School(material, options.seed, report)
         teacher, student = _educate(school, method, options.epochs or _seconds(material, options.minutes), start)
     if team.rank():

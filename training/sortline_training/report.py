@@ -90,7 +90,7 @@ def _worst(observations: Sequence[Observation], manifest: Manifest) -> list[dict
     shown = []
     for one in sorted(observations, key=badness, reverse=True)[:_WORST_PICTURES]:
         if any(badness(one)):
-            drawn = with_boxes(read_picture(one.path), one.shown)
+            drawn = with_boxes(read_picture(one.path, manifest.levels), one.shown)
             for part in one.truth:
                 x0, y0, x1, y1 = map(round, part.box)
                 cv2.rectangle(drawn, (x0, y0), (x1, y1), (40, 200, 255), max(max(one.size) // 500, 1))

@@ -71,7 +71,7 @@ class School:
         if channels != plan.channels:
             stem = weights["stem.conv.weight"].sum(1, keepdim=True)
             weights["stem.conv.weight"] = stem.repeat(1, channels, 1, 1) / channels
-        for name, fresh in network.heads.state_dict(prefix="heads.").items():
+        for name, fresh in network.get_submodule("heads").state_dict(prefix="heads.").items():
             old, learnt = weights[name], dict(zip(model.manifest.types, weights[name][TYPES], strict=True))
             rows = [learnt.get(kind, row) for kind, row in zip(types, fresh[TYPES], strict=True)]
             weights[name] = torch.cat([old[: TYPES.start], torch.stack(rows)])
@@ -84,6 +84,7 @@ class School:
             types=self._material.dataset.types,
             input_size=self._material.collages.size,
             picture_size=self._material.picture_size,
+            levels=self._material.levels,
             parameters=graduate.network.parameter_count(),
             precision="float32",
             lineage=lineage or {},

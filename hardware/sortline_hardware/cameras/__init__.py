@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sortline_hardware.keeper import Device
-from sortline_hardware.pictures import Picture
+from sortline_hardware.levels import Frame
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Camera(Device, Protocol):
     def idle(self) -> None:
         """Housekeeping between shots."""
 
-    def grab(self, shot: Shot) -> Picture: ...
+    def grab(self, shot: Shot) -> Frame: ...
 
-    def look(self) -> Picture:
+    def look(self) -> Frame:
         """A picture for no trigger. Raises MissedPictureError if only the switch can make it take one."""

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.errors import DeviceError, InputError
-from sortline_hardware.pictures import Picture, list_pictures, read_picture
+from sortline_hardware.levels import Frame
+from sortline_hardware.pictures import list_pictures, read_frame
 
 
 class FolderCamera:
@@ -37,11 +38,11 @@ class FolderCamera:
                 self._read(self._next)
             self._next = None
 
-    def grab(self, shot: Shot) -> Picture:
+    def grab(self, shot: Shot) -> Frame:
         self._last, self._next, shot.taken_by_s = shot.sequence, shot.sequence + 1, shot.at_s
         return self.look()
 
-    def look(self) -> Picture:
+    def look(self) -> Frame:
         try:
             return self._read(self._last)
         except InputError as error:
@@ -49,5 +50,5 @@ class FolderCamera:
                 raise DeviceError(f"{self.name}: the folder is gone") from error
             raise MissedPictureError(str(error)) from error
 
-    def _read_now(self, sequence: int) -> Picture:
-        return read_picture(self._paths[(sequence - 1) % len(self._paths)])
+    def _read_now(self, sequence: int) -> Frame:
+        return read_frame(self._paths[(sequence - 1) % len(self._paths)])

@@ -14,11 +14,11 @@ from harvesters.core import Callback, Harvester
 
 from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.cameras.genicam_nodes import configure
-from sortline_hardware.cameras.pairing import Frame, OutOfStepError, Pairing, ids_between
+from sortline_hardware.cameras.pairing import Arrival, OutOfStepError, Pairing, ids_between
 from sortline_hardware.cameras.pixels import PixelFormat
 from sortline_hardware.cameras.settings import GenicamSettings
 from sortline_hardware.errors import DeviceError
-from sortline_hardware.pictures import Picture
+from sortline_hardware.levels import Frame
 
 _BUFFERS = 16
 _POLL_S = 0.0001
@@ -88,7 +88,7 @@ class GenicamCamera:
             if time.perf_counter() - self._probed_s > _PROBE_EVERY_S:
                 self._probe()
 
-    def grab(self, shot: Shot) -> Picture:
+    def grab(self, shot: Shot) -> Frame:
         with self._guard():
             try:
                 return self._paired(shot) if self._settings.trigger == "hardware" else self._taken_now(shot)
@@ -98,7 +98,7 @@ class GenicamCamera:
                     self._restart()
                 raise MissedPictureError(f"{self.name}: {error}") from error
 
-    def look(self) -> Picture:
+    def look(self) -> Frame:
         if self._settings.trigger == "hardware":
             raise MissedPictureError(f"{self.name}: waits for the switch")
         return self.grab(Shot(0, time.perf_counter()))
@@ -141,14 +141,14 @@ class GenicamCamera:
         self._probed_s = time.perf_counter()
         self._nodes.Width.get_value(False, True)
 
-    def _paired(self, shot: Shot) -> Picture:
+    def _paired(self, shot: Shot) -> Frame:
         while True:
             self._collect()
             if (picture := self._pairing.claim(shot, time.perf_counter())) is not None:
                 return picture
             time.sleep(_POLL_S)
 
-    def _taken_now(self, shot: Shot) -> Picture:
+    def _taken_now(self, shot: Shot) -> Frame:
         self._collect()
         software = self._settings.trigger == "software"
         if (asked_s := time.perf_counter()) > min(shot.at_s + self._slack_s, shot.next_at_s):
@@ -182,12 +182,12 @@ class GenicamCamera:
             elif self._settings.trigger == "software":
                 self._pairing.strays += 1
 
-    def _fetch(self, *, decode: bool) -> Frame | None:
+    def _fetch(self, *, decode: bool) -> Arrival | None:
         self._incomplete.seen = False
         buffer = self._acquirer.try_fetch(timeout=2e-5, is_raw=True)  # 0 would wait for ever
         at_s = time.perf_counter()
         if buffer is None:
-            return Frame(None, at_s, None) if self._incomplete.seen else None
+            return Arrival(None, at_s, None) if self._incomplete.seen else None
         try:
             padding = stamp_ns = 0
             with suppress(gentl.GenericException):  # a producer need not answer this
@@ -195,6 +195,6 @@ class GenicamCamera:
             with suppress(gentl.GenericException):  # nor this
                 stamp_ns = buffer.timestamp_ns
             picture = self._format.decode(buffer.raw_buffer, *self._size, padding) if decode else None
-            return Frame(buffer.frame_id, at_s, picture, stamp_ns / 1e9 or None)
+            return Arrival(buffer.frame_id, at_s, picture, stamp_ns / 1e9 or None)
         finally:
             buffer.parent.queue_buffer(buffer)

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from sortline_hardware.cameras import MissedPictureError, Shot
 from sortline_hardware.cameras.stamps import SLOWEST_S, Stamps
-from sortline_hardware.pictures import Picture
+from sortline_hardware.levels import Frame
 
 _MOST_WAITING = 32
 _STAMP_S = 0.01  # by which an exact trigger and its timestamp may differ
@@ -38,10 +38,10 @@ class _UnsureError(MissedPictureError):
     """A frame came in time, but its id does not tie it to the trigger."""
 
 
-class Frame(NamedTuple):
+class Arrival(NamedTuple):
     id: int | None  # None if the frame came incomplete
     at_s: float
-    picture: Picture | None
+    picture: Frame | None
     stamp_s: float | None = None  # on the camera's own clock
 
 
@@ -56,7 +56,7 @@ class Pairing:
     def __init__(self, slack_s: float, timeout_s: float):
         self.strays = 0  # frames that no trigger claimed
         self._slack_s, self._timeout_s = slack_s, timeout_s
-        self._frames: deque[Frame] = deque()
+        self._frames: deque[Arrival] = deque()
         self._last_id: int | None = None  # of the last frame that was surely some trigger's
         self._unanswered = 0  # triggers since then
         self._stamps = Stamps()
@@ -72,12 +72,12 @@ class Pairing:
         self._starting_s, self._started_s = starting_s, started_s
         self._last_id, self._missed_s, self._run = None, -math.inf, []
 
-    def add(self, frame: Frame) -> None:
+    def add(self, frame: Arrival) -> None:
         self._frames.append(frame)
         if len(self._frames) > _MOST_WAITING:
             self._drop_stray()
 
-    def claim(self, shot: Shot, now_s: float) -> Picture | None:
+    def claim(self, shot: Shot, now_s: float) -> Frame | None:
         """The shot's picture, or None while it is too early to say."""
         if shot is not self._shot:
             self._begin(shot)
@@ -113,11 +113,11 @@ class Pairing:
         if shot.skipped != 0:
             self._missed_s, self._run = shot.at_s, []
 
-    def _exposed_s(self, frame: Frame) -> float | None:
+    def _exposed_s(self, frame: Arrival) -> float | None:
         return self._stamps.exposed_s(frame.stamp_s, frame.at_s)
 
-    def _by_stamp(self, shot: Shot, now_s: float) -> Frame | None:
-        def is_earlier(frame: Frame) -> bool:
+    def _by_stamp(self, shot: Shot, now_s: float) -> Arrival | None:
+        def is_earlier(frame: Arrival) -> bool:
             return frame.at_s < shot.at_s or (self._exposed_s(frame) or 0) < shot.at_s - _STAMP_S
 
         while self._frames and is_earlier(self._frames[0]):
@@ -128,7 +128,7 @@ class Pairing:
             raise MissedPictureError("no frame came")
         return None
 
-    def _in_time(self, shot: Shot, now_s: float) -> Frame | None:
+    def _in_time(self, shot: Shot, now_s: float) -> Arrival | None:
         slack_s = 0 if shot.exact else self._slack_s
         while self._frames and self._frames[0].at_s < shot.at_s - slack_s:
             self._drop_stray()
@@ -150,7 +150,7 @@ class Pairing:
             raise MissedPictureError("no frame came before the next part")
         return frame
 
-    def _check_id(self, frame: Frame, shot: Shot) -> None:
+    def _check_id(self, frame: Arrival, shot: Shot) -> None:
         if frame.id is None:
             return
         if (exposed_s := self._exposed_s(frame)) is not None:
@@ -176,7 +176,7 @@ class Pairing:
                 "it may be an earlier part's frame"
             )
 
-    def _runs_steadily(self, frame: Frame, shot: Shot) -> bool:
+    def _runs_steadily(self, frame: Arrival, shot: Shot) -> bool:
         """The lag of frames that are one part behind varies with the spacing. Even spacing proves nothing."""
         self._run.append((frame.at_s - shot.at_s, shot.at_s))
         if len(self._run) < _STEADY_RUN:

@@ -1,7 +1,6 @@
-"""GenICam pixel formats to 8-bit grey or BGR.
+"""GenICam pixel formats to grey counts or 8-bit BGR.
 
-harvesters leaves row padding in and unpacks Mono10Packed to the wrong size. Only each value's top
-eight bits are needed, so they are picked straight from the buffer.
+harvesters leaves row padding in and unpacks Mono10Packed to the wrong size, so the buffer is read here.
 """
 
 import math
@@ -10,7 +9,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from sortline_hardware.levels import Frame, as_frame
 from sortline_hardware.pictures import Picture
 
 # Layout: values per pixel, and OpenCV's way to BGR. Its two-letter Bayer names mean other patterns.
@@ -42,31 +43,34 @@ class PixelFormat:
         # In the older colour names, such as RGB8Packed, the word only means "not planar".
         return cls(layout, int(bits), "" if packing == "Packed" and _LAYOUTS[layout][0] > 1 else packing)
 
-    def decode(self, raw: bytes, width: int, height: int, padding: int = 0) -> Picture:
-        """A picture that shares no memory with `raw`. `padding` is in bytes a row."""
+    def decode(self, raw: bytes, width: int, height: int, padding: int = 0) -> Frame:
+        """A frame that shares no memory with `raw`. `padding` is in bytes a row."""
         per_pixel, conversion = _LAYOUTS[self.layout]
         # Without padding, packed rows need not end on a byte, so the picture is read as one row.
         rows, values = (height, width * per_pixel) if padding else (1, height * width * per_pixel)
         stored_bits = {"": 8 if self.bits == 8 else 16, "p": self.bits, "Packed": 12}[self.packing]
         row_bytes = -(-values * stored_bits // 8)
         data = np.frombuffer(raw, np.uint8, rows * (row_bytes + padding)).reshape(rows, -1)[:, :row_bytes]
-        picture = self._top_bits(data, values, stored_bits).reshape(height, width, per_pixel)
-        if conversion is not None:
-            return np.asarray(cv2.cvtColor(picture, conversion), np.uint8)
-        return picture[..., 0] if per_pixel == 1 else picture
+        pixels = (data.copy() if stored_bits == 8 else self._unpack(data, values)).reshape(height, width, per_pixel)
+        if self.layout == "Mono":
+            return as_frame(pixels[..., 0], self.bits)
+        picture = np.asarray(as_frame(pixels, self.bits))
+        return picture if conversion is None else np.asarray(cv2.cvtColor(picture, conversion), np.uint8)
 
-    def _top_bits(self, data: Picture, values: int, stored_bits: int) -> Picture:
-        if stored_bits == 8:
-            return data.copy()
-        top = np.empty((len(data), values), np.uint8)
-        if self.packing == "Packed":
-            top[:, 0::2], top[:, 1::2] = data[:, 0::3], data[:, 2::3]
-            return top
-        group = 8 // math.gcd(stored_bits, 8)  # values after which the bit positions repeat
+    def _unpack(self, data: Picture, values: int) -> NDArray[np.uint16]:
+        if not self.packing:
+            return data.copy().view("<u2")
+        counts = np.zeros((len(data), values), np.uint16)
+        if self.packing == "Packed":  # two values' top bytes, around a byte with the rest of each
+            for index in range(2):
+                target, rest = counts[:, index::2], self.bits - 8
+                top, middle = (data[:, byte::3][:, : target.shape[1]] for byte in (2 * index, 1))
+                target[:] = top.astype(np.uint16) << rest | middle >> 4 * index & (1 << rest) - 1
+            return counts
+        group = 8 // math.gcd(self.bits, 8)  # values after which the bit positions repeat
         for index in range(group):
-            byte, shift = divmod(index * stored_bits + self.bits - 8, 8)
-            step, target = group * stored_bits // 8, top[:, index::group]
-            target[:] = data[:, byte::step][:, : target.shape[1]] >> shift
-            if shift:
-                target |= data[:, byte + 1 :: step][:, : target.shape[1]] << (8 - shift)
-        return top
+            (first, shift), target = divmod(index * self.bits, 8), counts[:, index::group]
+            for byte in range(math.ceil((shift + self.bits) / 8)):
+                some = data[:, first + byte :: group * self.bits // 8][:, : target.shape[1]].astype(np.uint16)
+                target |= some << 8 * byte - shift if byte else some >> shift
+        return counts & np.uint16((1 << self.bits) - 1)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from sortline_hardware.cameras import Camera, MissedPictureError, Shot
 from sortline_hardware.controllers import Trigger
 from sortline_hardware.keeper import Health, Keeper
-from sortline_hardware.pictures import Picture
+from sortline_hardware.levels import Frame
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +42,13 @@ class Shots:
 class Station:
     """`deliver` gets each part's id, its picture or None, and the time by which that was taken."""
 
-    def __init__(self, camera: Camera, deliver: Callable[[int, Picture | None, float], None]):
+    def __init__(self, camera: Camera, deliver: Callable[[int, Frame | None, float], None]):
         self.keeper = Keeper(camera, self._work, self._fail_waiting)
         self._camera, self._deliver = camera, deliver
         self._waiting: queue.Queue[tuple[int, Shot]] = queue.Queue(_MOST_WAITING)
         self._shots = Shots()
         self._missed = 0
-        self._show: Callable[[Picture], None] | None = None
+        self._show: Callable[[Frame], None] | None = None
 
     def request(self, part: int, trigger: Trigger) -> bool:
         """Never waits. False means that no picture will come."""
@@ -60,7 +60,7 @@ class Station:
         self._shots.drop_last()
         return False
 
-    def look(self, show: Callable[[Picture], None]) -> None:
+    def look(self, show: Callable[[Frame], None]) -> None:
         """Hands one picture to `show`, if the camera has time for it and can take one by itself."""
         self._show = show
 

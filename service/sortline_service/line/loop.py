@@ -15,6 +15,7 @@ from sortline_hardware.cameras import Camera
 from sortline_hardware.cameras.station import Station
 from sortline_hardware.controllers import Controller, Report, TestFired, Trigger
 from sortline_hardware.keeper import Keeper
+from sortline_hardware.levels import Frame, eight_bits, fits
 from sortline_hardware.pictures import Picture
 from sortline_service.journal import JournalWriter
 from sortline_service.line.loading import Loaded
@@ -42,7 +43,7 @@ class Line:
         self._controller, camera = devices
         self._loaded, self._outbox = loaded, outbox
         self._events: queue.Queue[Callable[[], None]] = queue.Queue(_MOST_EVENTS)
-        self._pictures: deque[Picture] = deque()  # that wait for the detector
+        self._pictures: deque[Frame] = deque()  # that wait for the detector
         self._ids = itertools.count(setup.first_id)
         self._read_id = self._added_id = 0
         self._journal = JournalWriter(setup.journal)
@@ -124,7 +125,7 @@ class Line:
             self._events.put(partial(self._on_no_picture, part_id, reason))
         return part_id
 
-    def _deliver(self, part_id: int, picture: Picture | None, taken_by_s: float) -> None:
+    def _deliver(self, part_id: int, picture: Frame | None, taken_by_s: float) -> None:
         if picture is not None and len(self._pictures) < _MOST_PICTURES:
             self._pictures.append(picture)
             self._events.put(partial(self._on_picture, part_id, taken_by_s))
@@ -144,8 +145,13 @@ class Line:
         self._sorter.give_up(part_id, reason)
 
     def _on_picture(self, part_id: int, taken_by_s: float) -> None:
-        record, picture = self._unpictured.pop(part_id), self._pictures.popleft()
-        if self._sorter.wants_picture(part_id, self._detecting_s, others_wait=bool(self._pictures)):
+        record, frame = self._unpictured.pop(part_id), self._pictures.popleft()
+        levels = self._loaded.detector.manifest.levels
+        picture, self._sorter.troubles.shallow = eight_bits(frame, levels), not fits(frame, levels)
+        if self._sorter.troubles.shallow:
+            self._sorter.give_up(part_id, Reason.PICTURE_DEPTH)
+            self._show(record, [], picture)
+        elif self._sorter.wants_picture(part_id, self._detecting_s, others_wait=bool(self._pictures)):
             self._inspect(record, picture, taken_by_s)
         else:
             self._sorter.give_up(part_id, Reason.OVERLOAD)
@@ -166,8 +172,9 @@ class Line:
         self._sorter.on_detections(record.id, found, size_of(picture), taken_by_s)
         self._show(record, found, picture)
 
-    def _on_look(self, picture: Picture, record: Record | None = None) -> None:
+    def _on_look(self, frame: Frame, record: Record | None = None) -> None:
         """For a picture that decides nothing."""
+        picture = eight_bits(frame, self._loaded.detector.manifest.levels)
         found: list[Detection] = []
         if self._orders.is_watched and self._sorter.state is State.STOPPED:
             with suppress(Exception):  # a part's picture would say why
@@ -193,7 +200,7 @@ class Line:
     def _report(self) -> None:
         self._snapshot_s = time.perf_counter() + _SNAPSHOT_EVERY_S
         if self._orders.is_watched and self._sorter.state is State.STOPPED:
-            self._station.look(lambda picture: self._events.put(partial(self._on_look, picture)))
+            self._station.look(lambda frame: self._events.put(partial(self._on_look, frame)))
         devices = {"controller": self._link.health(), "camera": self._station.health()}
         belt, inputs = (
             (self._controller.belt, self._controller.inputs) if devices["controller"].ok else ("unknown", None)

@@ -15,6 +15,7 @@ class Troubles:
         self.journal_problem: str | None = None
         self.restarted = False  # the controller has, while the line ran
         self.odd_sizes: list[tuple[int, int]] = []  # of the last picture and of the model's, if they do not suit
+        self.shallow = False  # the last frame had 8 bits, and the model needs counts
         self._rechecks = 0
         self._unconfirmed: set[int] = set()  # the gates whose last part was not seen in its bin
 
@@ -35,6 +36,8 @@ class Troubles:
         troubles = [Trouble(role, health.problem or "") for role, health in devices.items() if not health.ok]
         if belt in _BELT:
             troubles.append(_BELT[belt])
+        if self.shallow:
+            troubles.append(Trouble("picture_depth"))
         explained = bool(troubles or self.odd_sizes)  # a run of rechecks then needs no alarm of its own
         if self.restarted:
             troubles.append(Trouble("controller_restart"))

@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import cv2
+import numpy as np
 
-from sortline_hardware.pictures import decode_picture
+from sortline_hardware.pictures import decode_frame
 from sortline_service.files import replace_file
 from sortline_service.records import Reason, Record
 
@@ -33,7 +34,7 @@ class Portraits:
 
 
 def _cut_out(jpeg: bytes, box: tuple[float, ...], frame_width: int) -> bytes:
-    picture = decode_picture(jpeg, "live picture")
+    picture = np.asarray(decode_frame(jpeg, "live picture"))
     x0, y0, x1, y1 = (place * picture.shape[1] / frame_width for place in box)
     side = round(_MARGIN * max(x1 - x0, y1 - y0)) + 1
     square = cv2.getRectSubPix(picture, (side, side), ((x0 + x1) / 2, (y0 + y1) / 2))

@@ -6,11 +6,13 @@ import sys
 import threading
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sortline_hardware.errors import InputError
+from sortline_hardware.levels import as_frame, eight_bits
 from sortline_hardware.pictures import Picture
 from sortline_service.vision.decoding import Detection, decode
 from sortline_service.vision.grid import Floats, Grid
@@ -81,9 +83,10 @@ class Detector:
 
         return cls(model.manifest, OpenVinoRuntime(model))
 
-    def detect(self, frame: Picture, min_score: float = MIN_SCORE) -> list[Detection]:
+    def detect(self, frame: Picture | NDArray[np.uint16], min_score: float = MIN_SCORE) -> list[Detection]:
         """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.
 
+        A uint16 frame is mapped by the model's levels.
         Below a `min_score` of 0.05, as for a precision-recall curve, a part's less likely types are listed too.
         """
         floor = min(self.manifest.thresholds.present, min_score)
@@ -93,13 +96,19 @@ class Detector:
         """All that the line must take for a part, however faint: it may be a half-hidden neighbour."""
         return self._find(frame, self.manifest.thresholds.present)
 
-    def _find(self, frame: Picture, floor: float, runners_up: bool = False) -> list[Detection]:
+    def _find(self, frame: NDArray[Any], floor: float, runners_up: bool = False) -> list[Detection]:
         if not isinstance(frame, np.ndarray):
             raise TypeError(f"a frame is a numpy array, not {type(frame).__name__}")
         if frame.ndim == 3 and frame.shape[2] == 1:
             frame = frame[..., 0]
-        if frame.dtype != np.uint8 or frame.ndim < 2 or frame.shape[2:] not in ((), (3,)) or not frame.size:
-            raise ValueError(f"a frame is uint8, H x W or H x W x 3; this is {frame.dtype}, {frame.shape}")
+        if (
+            frame.dtype not in (np.uint8, np.uint16)
+            or frame.ndim < 2
+            or frame.shape[2:] not in ((), (3,))
+            or not frame.size
+        ):
+            raise ValueError(f"a frame is uint8 or uint16, H x W or H x W x 3; this is {frame.dtype}, {frame.shape}")
+        frame = eight_bits(as_frame(frame), self.manifest.levels)
         with self._lock:
             scale = prepare(frame, self.runtime.canvas)
             rows, types = self.runtime.run(), self.manifest.types

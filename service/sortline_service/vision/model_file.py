@@ -11,10 +11,11 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from sortline_hardware.errors import InputError
+from sortline_hardware.levels import Levels
 from sortline_service.vision.architecture import STRIDES, Architecture
 
 BUNDLED = Path(__file__).with_name("tiles.sortline")
-FORMAT = 1
+FORMAT = 2  # 1 is the same without YOLOv8 and `levels`
 _LARGEST_BYTES = 256 * 2**20
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -32,11 +33,12 @@ class Thresholds(BaseModel):
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     architecture: Architecture
     types: list[str]
     input_size: tuple[Side, Side]  # width, height
     picture_size: tuple[int, int] | None = None  # of the training pictures, if they had only one
+    levels: Levels = "top"  # for frames of more than 8 bits
     parameters: int
     precision: Literal["int8", "float32"]  # of the CPU graph
     thresholds: Thresholds = Thresholds()
@@ -52,6 +54,8 @@ class Manifest(BaseModel):
     def _types_fit(self) -> Self:
         if not len(self.types) == len(set(self.types)) == self.architecture.type_count:
             raise ValueError("the types do not match the network")
+        if not isinstance(self.levels, str) and not 0 <= self.levels[0] < self.levels[1] < 2**16:
+            raise ValueError("the levels are not two rising counts")
         return self
 
 
@@ -87,14 +91,16 @@ class Model:
 
     def digest(self) -> str:
         """Short, and different for any two models that could sort differently. Stored recipes rely on it."""
-        fields = self.manifest.model_dump(include={"types", "picture_size", "thresholds"}, exclude_defaults=True)
+        fields = self.manifest.model_dump(
+            include={"types", "picture_size", "levels", "thresholds"}, exclude_defaults=True
+        )
         manifest = json.dumps(fields, sort_keys=True).encode()
         return hashlib.sha256(manifest + self.weights + self.graph + self.graph_weights).hexdigest()[:8]
 
     def write(self, path: Path) -> None:
         partial = path.with_name(path.name + ".partial")
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("manifest.json", self.manifest.model_dump_json(indent=1))
+            archive.writestr("manifest.json", self.with_manifest(format=FORMAT).manifest.model_dump_json(indent=1))
             archive.writestr("weights.safetensors", self.weights)
             archive.writestr("cpu.xml", self.graph)
             archive.writestr("cpu.bin", self.graph_weights)

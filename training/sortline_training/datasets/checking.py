@@ -18,7 +18,7 @@ def check(dataset: Dataset, advance: Callable[[float], None]) -> tuple[dict[str,
     readable, thumbnails = [], []
     for number, example in enumerate(dataset.examples, 1):
         try:
-            thumbnails.append(thumbnail(read_picture(example.path)))
+            thumbnails.append(thumbnail(read_picture(example.path, "stretch")))
             readable.append(example)
         except InputError:
             problems.append(Problem(example.path, "", "not a readable picture"))

@@ -89,4 +89,4 @@ def _operations(network: Network, width: int, height: int) -> int:
     """Of the convolutions, with a multiplication and its addition counted as two."""
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         network(torch.zeros(1, network.plan.channels, height, width))
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())

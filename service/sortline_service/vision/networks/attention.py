@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 
 class CoordinateAttention(nn.Module):
@@ -15,7 +16,9 @@ class CoordinateAttention(nn.Module):
         self.rows, self.columns = nn.Conv2d(hidden, inputs, 1), nn.Conv2d(hidden, inputs, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        means = torch.cat([x.mean(3, keepdim=True), x.mean(2, keepdim=True).transpose(2, 3)], 2)
-        rows, columns = self.act(self.norm(self.squeeze(means))).split(list(x.shape[2:]), 2)
+        height, width = map(int, x.shape[2:])
+        # OpenVINO pools seven times as fast as it takes a mean.
+        means = torch.cat([avg_pool2d(x, (1, width)), avg_pool2d(x, (height, 1)).transpose(2, 3)], 2)
+        rows, columns = self.act(self.norm(self.squeeze(means))).split([height, width], 2)
         out: Tensor = x * self.rows(rows).sigmoid() * self.columns(columns.transpose(2, 3)).sigmoid()
         return out

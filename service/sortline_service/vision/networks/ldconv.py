@@ -31,20 +31,23 @@ class Sampler(nn.Module):
         self._homes: dict[object, tuple[Tensor, Tensor]] = {}
 
     def forward(self, x: Tensor) -> Tensor:
-        # In float32, since half precision cannot tell a place on a wide map to a tenth of a pixel.
-        shifts = self.offsets(x).permute(0, 2, 3, 1).float()
-        homes, per_pixel = self._home(*map(int, x.shape[2:]), x.device)
-        grid = homes + shifts.reshape(-1, *homes.shape) * per_pixel
+        grid = (self.places(x) + 0.5) * self._home(x)[1] - 1
         return functional.grid_sample(x.float(), grid, padding_mode="border", align_corners=False).to(x.dtype)
 
-    def _home(self, height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
-        """The unshifted points and the size of a pixel, on grid_sample's scale from -1 to 1."""
-        if (key := (height, width, device)) not in self._homes:
+    def places(self, x: Tensor) -> Tensor:
+        """Batch x rows x (columns x points) x (x, y). Half precision could not tell a tenth of a pixel."""
+        homes = self._home(x)[0]
+        shifts: Tensor = self.offsets(x).permute(0, 2, 3, 1).float()
+        return homes + shifts.reshape(-1, *homes.shape)
+
+    def _home(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The unshifted points, and the size of a pixel on grid_sample's scale from -1 to 1."""
+        height, width = map(int, x.shape[2:])
+        if (key := (height, width, x.device)) not in self._homes:
             axes = (torch.arange(0, side, self.stride) for side in (width, height))
             cells = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1)
-            pixels = (cells[:, :, None] + torch.tensor(pattern(self.points))).flatten(1, 2)
-            per_pixel = 2 / torch.tensor([width, height])
-            self._homes[key] = ((pixels + 0.5) * per_pixel - 1).to(device), per_pixel.to(device)
+            homes = (cells[:, :, None] + torch.tensor(pattern(self.points))).flatten(1, 2).float()
+            self._homes[key] = homes.to(x.device), (2 / torch.tensor([width, height])).to(x.device)
         return self._homes[key]
 
 
