@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rigs.line import line_toml
@@ -14,19 +15,19 @@ from sortline_hardware.simulator.dataset import write_dataset
 from sortline_service.vision.model_file import BUNDLED
 from sortline_training.datasets import open_dataset
 
-PARTS_MODEL = Path(__file__).parents[1] / "benchmarks" / "models" / "parts.sortline"
+MODELS = Path(__file__).parents[1] / "benchmarks" / "models"
 
 
 @pytest.fixture
 def sort(serve, board, rig, tmp_path, capsys):
-    def sort_(data, model):
+    def sort_(data, model, settings="", as_sent=lambda picture: picture):
         dataset = open_dataset(data)
-        camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\nslack_ms = 1000"
+        camera = f"kind = 'genicam'\nproducer = '{rig.producer}'\nserial = '1001'\nslack_ms = 1000\n{settings}"
         toml = line_toml(board, camera, dataset.types, model=model, controller="deadline_ms = 5000")
         daemon = serve(toml).start()
         commands, single, several = [], Counter(), Counter()
         for example in dataset.split("val"):
-            rig.show(read_picture(example.path))
+            rig.show(as_sent(read_picture(example.path)))
             commands.append(board.trigger())
             gate, wanted = commands[-1][1], set(example.labels[:, 0] + 1)
             fate = "recheck" if not gate else "right" if wanted == {gate} else "wrong"
@@ -37,20 +38,35 @@ def sort(serve, board, rig, tmp_path, capsys):
             assert database.execute("SELECT id, gate FROM parts ORDER BY id").fetchall() == commands
         with capsys.disabled():
             print(f"\n{model.name}: one part {dict(single)}, several parts {dict(several)}", file=sys.stderr)
-        return single
+        return single, several
 
     return sort_
 
 
 def test_real_photographs(sort, real_data):
-    single = sort(real_data / "parts", PARTS_MODEL)
+    single, _ = sort(real_data / "parts", MODELS / "parts.sortline")
     assert single.total() == 540
     assert single["right"] >= 0.5 * 540
     assert single["wrong"] < 0.03 * 540
 
 
+def test_thermal_photographs_as_mono16_counts(sort, real_data):
+    rng = np.random.default_rng(0)
+
+    def as_counts(picture):
+        """Within a twentieth of the range, and as warm as the day happens to be."""
+        grey = picture if picture.ndim == 2 else picture[..., 0]
+        return (rng.integers(7000, 9000) + rng.uniform(4, 12) * grey).astype("<u2")
+
+    settings = "pixel_format = 'Mono16'\nregion = [0, 0, 320, 320]"
+    fates = sum(sort(real_data / "thermal", MODELS / "thermal.sortline", settings, as_counts), Counter())
+    assert fates.total() == 423
+    assert fates["right"] >= 30
+    assert fates["wrong"] < 0.03 * 423
+
+
 def test_simulated_pictures(sort, tmp_path):
     list(write_dataset(tmp_path / "tiles", 200, seed=7))
-    single = sort(tmp_path / "tiles", BUNDLED)
+    single, _ = sort(tmp_path / "tiles", BUNDLED)
     assert single["right"] >= 0.85 * single.total()
     assert single["wrong"] == 0

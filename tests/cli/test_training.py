@@ -85,7 +85,7 @@ def test_studies_write_their_tables_and_share_their_networks(sortline, tiles, tm
     assert rows[1]["parameters"] == rows[2]["parameters"] <= 0.15 * rows[0]["parameters"]
     assert len(list(tmp_path.glob("networks.work/*/teacher-*.pt"))) == 2
     assert "| control, default |" in (tmp_path / "key.md").read_text("utf-8")
-    assert read_picture(tmp_path / "key.png").std() > 0
+    assert all(read_picture(tmp_path / name).std() > 0 for name in ("key.png", "key-curves.png"))
     assert json.loads(sortline("study", "key", *arguments))["rows"] == rows  # even the times: nothing ran again
 
 
@@ -97,6 +97,18 @@ def test_training_on_from_a_model_keeps_its_types_in_any_order(tiles, tmp_path):
     before, after = safetensors.torch.load(old.weights)["heads.0.weight"].float(), network.heads[0].weight
     assert torch.allclose(after[[0, 4, 6, 14]], before[[0, 4, 14, 6]], atol=0.01)
     assert after[5].abs().max() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--levels", "9000-7000"], "two rising counts"),
+        (["--points", "5"], "belong to the lkd methods"),
+        (["--teacher-epochs", "5"], "needs --epochs"),
+    ],
+)
+def test_a_wrong_option_is_named(sortline, tiles, options, words):
+    assert words in sortline("train", tiles, "--out", "a.sortline", *options, fails=True)
 
 
 def test_a_wrong_method_is_named(sortline, tiles):

@@ -16,6 +16,7 @@ from rigs.line import ALARM_S, line_toml, wait_for
 from sortline_hardware.pictures import write_picture
 from sortline_service.line.troubles import RECHECK_RUN
 from sortline_service.store.pictures import Pictures
+from sortline_service.vision.model_file import BUNDLED, Model
 
 PATIENT = "deadline_ms = 5000"  # so that a busy test machine makes no part late
 
@@ -76,6 +77,18 @@ def test_a_cropped_camera_fires_no_gate(serve, board, frames, tile_picture, tmp_
     assert board.trigger() == (1, 0)
     assert fates(daemon)[0][3] == "picture_shape"
     wait_for(lambda: daemon.alarms() == {"picture_shape"})
+
+
+def test_a_model_of_raw_counts_sorts_deep_frames_and_refuses_8_bits(serve, board, frames, tile_picture, tmp_path):
+    camera, grey = frames({"H": 80}), tile_picture(H=80)
+    write_picture(tmp_path / "frames" / "001.tif", 7000 + 3 * grey.astype("uint16"))
+    Model.read(BUNDLED).with_manifest(levels=(7000, 7765)).write(tmp_path / "raw.sortline")
+    daemon = serve(line_toml(board, camera, "H", model="raw.sortline", controller=PATIENT)).start()
+    assert board.trigger() == (1, 0)
+    assert fates(daemon)[0][3] == "picture_depth"
+    wait_for(lambda: daemon.alarms() == {"picture_depth"})
+    assert board.trigger() == (2, 1)
+    wait_for(lambda: not daemon.alarms())
 
 
 def test_killing_everything_just_after_a_command_loses_no_row(serve, board, frames):

@@ -59,6 +59,15 @@ def test_boxes_are_in_the_frames_own_pixels(detector, tile_picture, scale, colou
     assert np.array(found.box) / scale == pytest.approx([115, 145, 365, 335], abs=6)
 
 
+def test_a_deep_frame_is_mapped_by_the_models_levels(detector, tile_picture):
+    model, grey = Model.read(BUNDLED), tile_picture(H=60)
+    assert (model.manifest.format, model.digest()) == (1, "2c39b58e")  # as stored recipes know it
+    windowed = model.with_manifest(levels=(7000, 7510))
+    assert windowed.digest() != model.digest()
+    assert detector.detect(grey.astype(np.uint16) << 8) == detector.detect(grey)
+    assert Detector.of(windowed).detect(7000 + 2 * grey.astype(np.uint16)) == detector.detect(grey)
+
+
 def test_an_empty_belt_shows_nothing(detector, tile_picture):
     assert detector.detect(tile_picture()) == []
 
@@ -169,7 +178,7 @@ def changed(**keys):
         (lambda path: rewritten(path, "manifest.json", lambda _: "[]"), "damaged"),
         (lambda path: rewritten(path, "manifest.json", changed(types=["A"])), "types do not match"),
         (lambda path: rewritten(path, "manifest.json", changed(input_size=[64, 64])), "does not run"),
-        (lambda path: rewritten(path, "manifest.json", changed(format=2)), "newer sortline"),
+        (lambda path: rewritten(path, "manifest.json", changed(format=3)), "newer sortline"),
         (lambda path: rewritten(path, "cpu.xml", lambda data: data[:999]), "does not run"),
         (lambda path: rewritten(path, "cpu.bin", lambda data: data[:999]), "does not run"),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 from sortline_service.vision import Detection
 from sortline_service.vision.model_file import BUNDLED, Model, Thresholds
-from sortline_training.average_precision import Truth, average_precision
+from sortline_training.average_precision import Truth, average_precision, by_score
 from sortline_training.evaluation import Observation, choose_thresholds, score
 from sortline_training.report import bounds
 
@@ -73,3 +73,11 @@ def test_an_unseen_neighbour_does_not_raise_the_certainty():
 def test_confidence_bounds():
     assert bounds(0, 100) == pytest.approx((0, 0.037), abs=1e-3)
     assert bounds(50, 100) == pytest.approx((0.404, 0.596), abs=1e-3)
+
+
+def test_the_curves_follow_the_least_score():
+    pictures = [observed("A", "A", 0.9), observed("A", "A", 0.6, 300), observed("A", "A", 0.4), observed("A", "A", 0.2)]
+    curves = by_score([(one.truth, one.faint) for one in pictures])
+    at = {score: np.abs(np.array(curves["score"]) - score).argmin() for score in (0.95, 0.75, 0.3, 0.1)}
+    assert [curves["recall"][index] for index in at.values()] == [0, 0.25, 0.5, 0.75]
+    assert [curves[key][at[0.1]] for key in ("precision", "F1")] == [0.75, 0.75]
