@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sortline_cli import datasets, line, models, records, training
+from sortline_cli import datasets, line, models, records, teach, training
 from sortline_hardware.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _LINE = (line.demo, line.init, line.doctor, line.serve, records.replay, records.backup, records.restore)
-for command in (*_LINE, models.detect, training.train, datasets.evaluate, training.study):
+for command in (*_LINE, models.detect, teach.teach, training.train, datasets.evaluate, training.study):
     app.command()(command)
 
 model = typer.Typer(help="Look into model files.", no_args_is_help=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from sortline_cli.datasets import in_words, open_with_warnings
-from sortline_cli.options import Data, Images, Json, Seed
+from sortline_cli.options import Data, Images, Json, Seed, require_model_name
 from sortline_hardware.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,12 +45,12 @@ def train(
     levels: Annotated[
         str | None, typer.Option(metavar="HOW", help="For frames of over 8 bits: top, stretch, or counts as 7000-9000.")
     ] = None,
+    identify: Annotated[bool, typer.Option(help="Build the identity check too.")] = True,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Train a teacher, prune it, distil the student, export it and write a report. The same command resumes."""
-    if out.suffix.lower() != ".sortline" or out.is_dir():
-        raise InputError(f"{out}: name a file that ends in .sortline")
+    require_model_name(out)
     if teacher_epochs and not epochs:
         raise InputError("--teacher-epochs needs --epochs")
     _require_extra()
@@ -74,6 +74,7 @@ def train(
         batch=batch,
         sample_points=points,
         attention=attention,
+        identify=identify,
         levels=_levels(levels) if levels else None,
     )
     with progress() as report:

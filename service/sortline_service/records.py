@@ -21,6 +21,8 @@ class Reason(StrEnum):
     MIXED_TYPES = "mixed_types"
     CUT_OFF = "cut_off"
     UNSURE = "unsure"
+    UNKNOWN = "unknown"
+    OUT_OF_TOLERANCE = "out_of_tolerance"
     NO_GATE = "no_gate"
     PICTURE_SHAPE = "picture_shape"
     PICTURE_DEPTH = "picture_depth"

@@ -48,7 +48,7 @@ class Collages:
         self.size = size
         self._sources = sources
         self._size = np.array(size)
-        self._variation = variation
+        self.variation = variation
         groups = [Labelled(source.picture, group) for source in sources for group in _groups(source.labels)]
         self._groups = [group for group in groups for _ in group.labels]  # a pile counts once for each part
         lone = [group for group in groups if len(group.labels) == 1 and lift(group.picture, group.labels[0, 1:])]
@@ -66,7 +66,7 @@ class Collages:
         return np.stack([one.picture for one in made]), labels
 
     def make(self, rng: np.random.Generator) -> Labelled:
-        base = self._vary(_pick(self._sources, rng), rng, may_turn=False)
+        base = self._vary(pick(self._sources, rng), rng, may_turn=False)
         canvas = np.full((self._size[1], self._size[0], base.picture.shape[2]), PADDING_GREY, np.uint8)
         plain = rng.random() < _PLAIN_SHARE
         shift = np.zeros(2, int) if plain else (rng.uniform(-0.15, 0.15, 2) * self._size).astype(int)
@@ -77,11 +77,11 @@ class Collages:
             labels = self._add_patches(canvas, labels, rng)
             for _ in range(rng.integers(_MOST_LAID + 1) if self._liftable else 0):
                 labels = self._lay_across(canvas, labels, rng)
-        return Labelled(_wear(canvas, rng), self._clip(labels))
+        return Labelled(wear(canvas, rng), self._clip(labels))
 
     def _add_patches(self, canvas: Picture, labels: Floats, rng: np.random.Generator) -> Floats:
         for number in range(_EMPTY_PATCHES + _PATCH_TRIES):
-            group = _pick(self._groups, rng)
+            group = pick(self._groups, rng)
             piece = _cut_out(group, rng) if number >= _EMPTY_PATCHES else self._empty_patch(group, rng)
             piece = piece and self._vary(piece, rng, may_turn=True)
             if piece and (corner := self._free_place(piece, labels, rng)) is not None:
@@ -90,7 +90,7 @@ class Collages:
         return labels
 
     def _empty_patch(self, like: Labelled, rng: np.random.Generator) -> Labelled | None:
-        source = _pick(self._sources, rng)
+        source = pick(self._sources, rng)
         size = _cut_out(like, rng).picture.shape[1::-1]
         corners = (rng.random((_PLACES_TRIED, 1, 2)) * np.subtract(source.picture.shape[1::-1], size).clip(0)).round()
         free = corners[~_hides(corners, np.array(size), source.labels), 0].astype(int)
@@ -100,9 +100,9 @@ class Collages:
 
     def _lay_across(self, canvas: Picture, labels: Floats, rng: np.random.Generator) -> Floats:
         """Lays one part on the canvas at any angle, mostly across another."""
-        lone = _pick(_pick(self._liftable, rng), rng)
-        angle, stretch = rng.uniform(0, 2 * np.pi), self._variation.stretch
-        sides = rng.uniform(1 - stretch, 1 + stretch, 2) * (rng.choice((1, -1)) if self._variation.mirror else 1, 1)
+        lone = pick(pick(self._liftable, rng), rng)
+        angle, stretch = rng.uniform(0, 2 * np.pi), self.variation.stretch
+        sides = rng.uniform(1 - stretch, 1 + stretch, 2) * (rng.choice((1, -1)) if self.variation.mirror else 1, 1)
         matrix = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * sides
         silhouette = lift(lone.picture, lone.labels[0, 1:])
         assert silhouette
@@ -125,13 +125,13 @@ class Collages:
     def _vary(self, source: Labelled, rng: np.random.Generator, *, may_turn: bool) -> Labelled:
         picture, labels = source.picture, source.labels.copy()
         channels = picture.shape[2]
-        if stretch := self._variation.stretch:
+        if stretch := self.variation.stretch:
             old = np.array(picture.shape[1::-1])
             width, height = np.maximum(old * rng.uniform(1 - stretch, 1 + stretch, 2), 1).astype(int).tolist()
             picture = np.asarray(cv2.resize(picture, (width, height)), np.uint8).reshape(height, width, channels)
             labels[:, 1:] *= np.tile((width, height) / old, 2)
         swap, flip_x, flip_y = (rng.random(3) < (0.5 * may_turn, 0.5, 0.5)).tolist()
-        if not self._variation.mirror:
+        if not self.variation.mirror:
             flip_y = swap != flip_x  # an even number of mirrorings is a turn
         if swap:
             picture, labels = picture.transpose(1, 0, 2), labels[:, [0, 2, 1, 4, 3]]
@@ -139,9 +139,7 @@ class Collages:
             picture, labels[:, [1, 3]] = picture[:, ::-1], picture.shape[1] - labels[:, [3, 1]]
         if flip_y:
             picture, labels[:, [2, 4]] = picture[::-1], picture.shape[0] - labels[:, [4, 2]]
-        curve = 255 * rng.uniform(0.75, 1.25) * np.linspace(0, 1, 256) ** np.exp(rng.uniform(-0.35, 0.35))
-        lit = cv2.LUT(picture, curve.clip(0, 255).astype(np.uint8))
-        return Labelled(np.asarray(lit, np.uint8).reshape(picture.shape), labels)
+        return Labelled(relit(picture, rng), labels)
 
     def _free_place(self, piece: Labelled, taken: Floats, rng: np.random.Generator) -> Point | None:
         """A top left corner at which the piece hides no part. Places near the edge pack best."""
@@ -185,7 +183,7 @@ def _cut_out(group: Labelled, rng: np.random.Generator) -> Labelled:
     return Labelled(group.picture[y0:y1, x0:x1], group.labels - np.array([0, x0, y0, x0, y0], np.float32))
 
 
-def _pick(choices: Sequence[Choice], rng: np.random.Generator) -> Choice:
+def pick(choices: Sequence[Choice], rng: np.random.Generator) -> Choice:
     return choices[int(rng.integers(len(choices)))]
 
 
@@ -229,7 +227,12 @@ def _blend_in(canvas: Picture, piece: Labelled, corner: Point) -> None:
     canvas[target] = (below + opacity * (patch * np.sqrt(gain).clip(0.7, 1.3) - below)).clip(0, 255)
 
 
-def _wear(canvas: Picture, rng: np.random.Generator) -> Picture:
+def relit(picture: Picture, rng: np.random.Generator) -> Picture:
+    curve = 255 * rng.uniform(0.75, 1.25) * np.linspace(0, 1, 256) ** np.exp(rng.uniform(-0.35, 0.35))
+    return np.asarray(cv2.LUT(picture, curve.clip(0, 255).astype(np.uint8)), np.uint8).reshape(picture.shape)
+
+
+def wear(canvas: Picture, rng: np.random.Generator) -> Picture:
     """Now and then, a softer lens or a noisier sensor."""
     worn: cv2.typing.MatLike = canvas
     if rng.random() < 0.15:

@@ -14,7 +14,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from sortline_hardware.pictures import read_picture
+from sortline_hardware.pictures import Picture
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.networks import Network, build
@@ -44,13 +44,13 @@ def with_graph(model: Model) -> Model:
     return Model(manifest, model.weights, *_serialise(graph))
 
 
-def quantise(model: Model, pictures: Sequence[Path]) -> Model:
+def quantise(model: Model, pictures: Sequence[Picture]) -> Model:
     from sortline_service.vision.quiet_openvino import openvino  # isort: skip
     import nncf
 
-    def prepared(path: Path) -> Any:
+    def prepared(picture: Picture) -> Any:
         canvas = _canvas(model.manifest)
-        prepare(read_picture(path, model.manifest.levels), canvas[0])
+        prepare(picture, canvas[0])
         canvas[0, -1, -2:] = [[0], [255]]  # keeps the input's whole range, which is 8 bits already
         return canvas
 

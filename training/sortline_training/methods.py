@@ -36,7 +36,7 @@ LESSONS: dict[str, Callable[[Output, Output], Lesson]] = {
 class Schooling:
     """A network, in the words of `Architecture`, and how it learns."""
 
-    family: Literal["yolov5", "yolov8"] = "yolov5"
+    family: Literal["yolov5", "yolov8", "embedder"] = "yolov5"
     size: Literal["n", "s"] = "s"
     activation: Literal["silu", "relu"] = "relu"
     boxes_per_cell: Literal[1, 3] = 1
@@ -85,6 +85,7 @@ class Method:
         return replace(self, student=student)
 
 
+EMBEDDER = Schooling(family="embedder", size="n")
 DEFAULT = Method(Schooling(), teacher_stays=False, teacher_time_share=0.2)
 PAPER = Method(
     Schooling(activation="silu", boxes_per_cell=3, optimiser="sgd", pooled_types=False, batch=16, most_epochs=150)

@@ -3,27 +3,27 @@
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from sortline_hardware.errors import InputError
 from sortline_hardware.levels import Levels
-from sortline_service.vision import Detector
-from sortline_service.vision.model_file import BUNDLED, Manifest, Model, Thresholds
+from sortline_service.vision.model_file import BUNDLED, Manifest, Model, bundled_embedder
 from sortline_training import team
 from sortline_training.collage import Variation
-from sortline_training.datasets import Dataset, Example
-from sortline_training.evaluation import PRESENCES, Observation, choose_thresholds, observe_all, score
-from sortline_training.export import quantise
+from sortline_training.crops import Crops
+from sortline_training.datasets import Dataset
+from sortline_training.evaluation import score
 from sortline_training.material import Material, Report, prepare_material
 from sortline_training.methods import METHODS, Method
 from sortline_training.report import Candidate, write_report
 from sortline_training.school import Budget, Epochs, Graduate, School
+from sortline_training.tuning import add_identity, observe, tune_student
 
 _SHORT_MINUTES = 30  # a smaller budget is too little for a teacher
-_CALIBRATION_PICTURES = 100
-_QUANTISING_MAY_LOSE = 0.005  # of mAP
+_IDENTITY_SHARE = 0.15  # of the time
+_CROPS_A_PICTURE = 2  # with a budget of epochs, which then take about that share
 # What reading, export and scoring take on a small PC. A guess, but the same one when a run resumes.
-_FIXED_S, _READ_S, _SCORE_S = 35, 0.005, 0.025
+_FIXED_S, _READ_S, _SCORE_S = 40, 0.01, 0.025
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Options:
     sample_points: int | None = None
     attention: bool | None = None
     levels: Levels | None = None
+    identify: bool = True
 
     def recipe(self) -> Method:
         method = METHODS[self.method].paced(self.optimiser, self.batch)
@@ -59,7 +60,13 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
             dataset, options.long_side, options.variation, work, report, options.levels, method.levels
         )
         school = School(material, options.seed, report)
-        teacher, student = _educate(school, method, options.epochs or _seconds(material, options.minutes), start)
+        epochs, seconds = options.epochs, _seconds(material, options.minutes)
+        identity_s = _IDENTITY_SHARE * seconds * options.identify
+        teacher, student = _educate(school, method, epochs or seconds - identity_s, start)
+        if options.identify:
+            crops = Crops(material, lambda share: report("cropping", share, ""))
+            budget = Budget(epochs=_CROPS_A_PICTURE * epochs.student) if epochs else Budget(identity_s)
+            embedder = school.embedder(crops, (start and start.embedder) or bundled_embedder(), budget)
     if team.rank():
         return None
     lineage = {
@@ -70,11 +77,13 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
         **({"teacher": teacher.facts()} if teacher else {}),
         **({"started_from": start.digest()} if start else {}),
     }
-    model = _tune(school.export(student, lineage), material, report)
+    model = tune_student(school.export(student, lineage), material, report)
+    if options.identify:
+        model = add_identity(model, school.export(embedder, embedder.facts()), crops, material, report)
     model.write(out)  # before the report, which can fail without costing the model
 
     def candidate(role: str, graduate: Graduate, exported: Model) -> Candidate:
-        observations = _observe(exported, material.val, f"scoring the {role}", report)
+        observations = observe(exported, material.val, f"scoring the {role}", report)
         figures = score(observations, exported.manifest)
         return Candidate(role, exported, graduate.standing, observations, figures)
 
@@ -102,7 +111,7 @@ def _start(options: Options) -> Model | None:
 
 def _seconds(material: Material, minutes: float) -> float:
     """What the whole run's minutes leave for learning."""
-    scored = 3 * len(material.held_out) + len(material.val)
+    scored = 5 * len(material.held_out) + len(material.val)
     other_s = _FIXED_S + _READ_S * len(material.dataset.examples) + _SCORE_S * scored
     return max(minutes * 60 - other_s, minutes * 30)
 
@@ -118,28 +127,3 @@ def _educate(
     # Time that the teacher did not need, because it reached its epochs, goes to the student.
     left_s = max(seconds - teacher.standing.spent_s, seconds * (1 - method.teacher_time_share))
     return teacher, school.student(teacher, method, Budget(left_s, epochs.student))
-
-
-def _observe(model: Model, examples: list[Example], stage: str, report: Report) -> list[Observation]:
-    return observe_all(Detector.of(model), examples, model.manifest.types, lambda share: report(stage, share, ""))
-
-
-def _tune(exact: Model, material: Material, report: Report) -> Model:
-    """Keeps 8 bits if accuracy holds, and sets the thresholds for the graph that is kept."""
-    report("quantising", 0, "")
-    small = quantise(exact, [example.path for example in material.learnt[:_CALIBRATION_PICTURES]])
-    report("quantising", 1, "")
-    models = {model.manifest.precision: model for model in (exact, small)}
-    scores: dict[str, Any] = {
-        precision: score(_observe(model, material.held_out, f"checking {precision}", report), model.manifest)
-        for precision, model in models.items()
-    }
-    holds = all(scores["float32"][key] - scores["int8"][key] < _QUANTISING_MAY_LOSE for key in ("map50", "map50_95"))
-    kept = small if holds else exact
-    seen = {
-        present: _observe(
-            kept.with_manifest(thresholds=Thresholds(present=present)), material.held_out, "thresholds", report
-        )
-        for present in PRESENCES
-    }
-    return kept.with_manifest(thresholds=choose_thresholds(seen, kept.manifest), measured={"held_out": scores})

@@ -20,8 +20,8 @@ from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.preparation import shrink
 from sortline_training.average_precision import average_precision
 from sortline_training.evaluation import Observation
-from sortline_training.fitting import Standing
 from sortline_training.material import Material
+from sortline_training.standing import Standing
 
 _WORST_PICTURES = 12
 

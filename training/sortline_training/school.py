@@ -7,15 +7,20 @@ from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from sortline_service.vision.architecture import TYPES
+from sortline_service.vision.identity.crop import CROP_PX
 from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.networks import Network, build
+from sortline_training.courses import Course, Detecting, Identifying, Teaching
+from sortline_training.crops import Crops
 from sortline_training.export import weights_only, with_graph
-from sortline_training.fitting import Stage, Standing, Teaching, fit
+from sortline_training.fitting import Stage, fit
 from sortline_training.material import Material, Report
-from sortline_training.methods import Method, Schooling
+from sortline_training.methods import EMBEDDER, Method, Schooling
 from sortline_training.pruning import prune
+from sortline_training.standing import Standing
 
 
 class Budget(NamedTuple):
@@ -67,22 +72,26 @@ class School:
         torch.manual_seed(self._seed)
         types, channels, plan = self._material.dataset.types, self._material.channels, model.manifest.architecture
         network = build(plan.model_copy(update={"type_count": len(types), "channels": channels}))
-        weights = {name: tensor.float() for name, tensor in safetensors.torch.load(model.weights).items()}
-        if channels != plan.channels:
-            stem = weights["stem.conv.weight"].sum(1, keepdim=True)
-            weights["stem.conv.weight"] = stem.repeat(1, channels, 1, 1) / channels
+        weights = _weights(model, channels)
         for name, fresh in network.get_submodule("heads").state_dict(prefix="heads.").items():
-            old, learnt = weights[name], dict(zip(model.manifest.types, weights[name][TYPES], strict=True))
+            old, learnt = weights[name], dict(zip(model.alone().manifest.types, weights[name][TYPES], strict=True))
             rows = [learnt.get(kind, row) for kind, row in zip(types, fresh[TYPES], strict=True)]
             weights[name] = torch.cat([old[: TYPES.start], torch.stack(rows)])
         network.load_state_dict(weights)
         return self._fit("student", network, schooling, budget, origin=model.digest())
 
+    def embedder(self, crops: Crops, start: Model, budget: Budget) -> Graduate:
+        """The identity check's network, trained on from another model's."""
+        network = self._fresh(EMBEDDER)
+        network.load_state_dict(_weights(start, self._material.channels))
+        return self._attend("embedder", network, Identifying(network, crops), EMBEDDER, budget, start.digest())
+
     def export(self, graduate: Graduate, lineage: dict[str, Any] | None = None, *, for_cpu: bool = True) -> Model:
+        is_embedder = graduate.network.plan.family == "embedder"
         manifest = Manifest(
             architecture=graduate.network.plan,
-            types=self._material.dataset.types,
-            input_size=self._material.collages.size,
+            types=[] if is_embedder else self._material.dataset.types,
+            input_size=(CROP_PX, CROP_PX) if is_embedder else self._material.collages.size,
             picture_size=self._material.picture_size,
             levels=self._material.levels,
             parameters=graduate.network.parameter_count(),
@@ -105,6 +114,12 @@ class School:
         teaching: Teaching | None = None,
         origin: object = None,
     ) -> Graduate:
+        course = Detecting(network, self._material.collages, schooling.pooled_types, teaching)
+        return self._attend(role, network, course, schooling, budget, origin)
+
+    def _attend(
+        self, role: str, network: Network, course: Course, schooling: Schooling, budget: Budget, origin: object = None
+    ) -> Graduate:
         name = f"{role}-{hashlib.sha256(repr((schooling, budget, self._seed, origin)).encode()).hexdigest()[:10]}"
         stage = Stage(
             schooling,
@@ -114,4 +129,14 @@ class School:
             budget.seconds,
             min(budget.epochs, schooling.most_epochs or math.inf) * len(self._material.learnt),
         )
-        return Graduate(network, fit(network, self._material.collages, stage, teaching), name)
+        return Graduate(network, fit(course, stage), name)
+
+
+def _weights(model: Model, channels: int) -> dict[str, Tensor]:
+    """With the first layer made to read grey or colour."""
+    weights = {name: tensor.float() for name, tensor in safetensors.torch.load(model.weights).items()}
+    if channels != model.manifest.architecture.channels:
+        weights["stem.conv.weight"] = (
+            weights["stem.conv.weight"].sum(1, keepdim=True).repeat(1, channels, 1, 1) / channels
+        )
+    return weights

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 Value = TypeVar("Value")
 
@@ -15,6 +15,10 @@ def device() -> torch.device:
     return (
         torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
     )
+
+
+def place(module: nn.Module) -> None:
+    module.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def rank() -> int:

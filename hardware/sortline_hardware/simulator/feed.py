@@ -21,11 +21,14 @@ _WANDER_MM = 18  # from the middle of the belt
 class Feed:
     seed: int
     parts: int | None = None  # None feeds for ever
+    stranger_share: float = 0.0  # of the tiles are untaught or chipped
 
     def tiles(self, number: int) -> list[Tile]:
         """The tiles of trigger `number`, counted from 1, as they lie in its picture. None after the last."""
         rng = np.random.default_rng([self.seed, number, 1])
         tile = Tile.random(rng)
+        if np.random.default_rng([self.seed, number, 3]).random() < self.stranger_share:
+            tile = Tile.stranger(rng)
         x_mm = _BEAM_MM - tile.reach_mm(0) + rng.normal(0, 1)
         tile = tile.at(x_mm, HEIGHT_MM / 2 + rng.uniform(-_WANDER_MM, _WANDER_MM))
         if (together := self._count(number)) < 2:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Field: TypeAlias = NDArray[np.float32]
 
 TOLERANCE = 0.01  # of each dimension
+UNTAUGHT_SHARES = (0.05, 0.15)  # by which an untaught type is off in its length or its chord
+CHIP_RADII_MM = (2, 5)
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,12 @@ class Shape:
     radius_mm: float
     notch_mm: float = 0.0
     corner_cut_mm: float = 0.0
+    chip_mm: tuple[float, float, float] | None = None  # a round bite: its centre along and across, and its radius
+
+    def is_like(self, other: "Shape") -> bool:
+        """As seen from above, which shows neither the radius nor which side is the chord."""
+        sides = (sorted((shape.length_mm, shape.chord_mm)) for shape in (self, other))
+        return all(abs(own / theirs - 1) < UNTAUGHT_SHARES[0] for own, theirs in zip(*sides, strict=True))
 
 
 TYPES = {
@@ -48,7 +56,31 @@ class Tile:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Tile":
         name = list(TYPES)[rng.integers(len(TYPES))]
-        nominal = TYPES[name]
+        return cls.of(name, TYPES[name], rng)
+
+    @classmethod
+    def stranger(cls, rng: np.random.Generator) -> "Tile":
+        """Of a type that is near a known one but like none, or else a known one with a chip out of its edge."""
+        tile = cls.random(rng)
+        if rng.random() < 0.5:
+            half = np.array([tile.shape.length_mm, tile.shape.chord_mm]) / 2
+            place = half * rng.choice((-1, 1), 2)
+            if rng.random() < 0.5:  # on a side, and not at a corner
+                place[rng.integers(2)] *= rng.random()
+            along, across, radius = (*place.tolist(), rng.uniform(*CHIP_RADII_MM))
+            # Its centre moves in to the outline, where a notch or a cut corner has taken that place away.
+            while tile.depth_mm(np.array(along, np.float32), np.array(across, np.float32)) < -0.05:
+                along, across = 0.99 * along, 0.99 * across
+            return replace(tile, type="chipped", shape=replace(tile.shape, chip_mm=(along, across, radius)))
+        nominal = shape = TYPES[tile.type]
+        while any(map(shape.is_like, TYPES.values())):
+            factor = 1 + rng.choice((-1, 1)) * rng.uniform(*UNTAUGHT_SHARES)
+            longer, wider = (factor, 1) if rng.random() < 0.5 else (1, factor)
+            shape = replace(nominal, length_mm=nominal.length_mm * longer, chord_mm=nominal.chord_mm * wider)
+        return cls.of("untaught", shape, rng)
+
+    @classmethod
+    def of(cls, name: str, nominal: Shape, rng: np.random.Generator) -> "Tile":
         length, chord, radius = rng.uniform(1 - TOLERANCE, 1 + TOLERANCE, 3).tolist()
         shape = replace(
             nominal,
@@ -89,6 +121,8 @@ class Tile:
         if shape.notch_mm:
             short_of_notch = shape.length_mm / 2 - shape.notch_mm - along
             depth = np.minimum(depth, np.maximum(short_of_notch, np.abs(across) - shape.notch_mm / 2))
+        if shape.chip_mm:
+            depth = np.minimum(depth, np.hypot(along - shape.chip_mm[0], across - shape.chip_mm[1]) - shape.chip_mm[2])
         return depth
 
     def covered_by(self, others: list["Tile"]) -> float:

@@ -11,12 +11,13 @@ STRIDES_PER_UNIT = 4  # a box column of 1 puts that side this many cells from th
 
 # The columns of one output row. Confidence and types are logits.
 BOX, CONFIDENCE, TYPES = slice(0, 4), 4, slice(5, None)
+LOOKS = 64  # the columns of an embedder's one row
 
 
 class Architecture(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    family: Literal["yolov5", "yolov8"] = "yolov5"
+    family: Literal["yolov5", "yolov8", "embedder"] = "yolov5"
     size: Literal["n", "s"] = "s"
     type_count: int = Field(ge=1, le=1000)
     channels: Literal[1, 3] = 3

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,12 +17,40 @@ _SAME_PART_IOU, _SAME_PART_OTHER_TYPE_IOU = 0.6, 0.8
 _ECHO_IOU = 0.55  # a box that overlaps a better one of its type by this much keeps 1/e of its score
 
 
+UNKNOWN = "unknown"  # the type of a part that the identity check does not know
+
+Box: TypeAlias = tuple[float, float, float, float]  # x0, y0, x1, y1 in the frame's pixels
+
+
+class Doubt(StrEnum):
+    NO_PART = "no_part"
+    MIXED_TYPES = "mixed_types"
+    CUT_OFF = "cut_off"
+    UNSURE = "unsure"
+    UNKNOWN = "unknown"
+    OUT_OF_TOLERANCE = "out_of_tolerance"
+    PICTURE_SHAPE = "picture_shape"
+
+
+class Extent(NamedTuple):
+    """The smallest rectangle around a part. The angle is its length's, from the x axis towards the y axis."""
+
+    x: float
+    y: float
+    length: float
+    width: float
+    angle_deg: float
+
+
 class Detection(NamedTuple):
     type: str
     score: float  # confidence x certainty, and less if it may be the echo of a better box
-    box: tuple[float, float, float, float]  # x0, y0, x1, y1 in the frame's pixels
+    box: Box
     confidence: float  # that a part is there
     certainty: float  # that it is of this type
+    doubt: Doubt | None = None  # the identity check's
+    extent: Extent | None = None  # in the frame's pixels, if the identity check has measured it
+    extent_mm: Extent | None = None  # on the belt, if the line's camera is calibrated
 
 
 def decode(
@@ -80,3 +109,7 @@ def overlaps(box: Floats, others: Floats) -> Floats:
     union = sides[:, 0] * sides[:, 1] + (box[2] - box[0]) * (box[3] - box[1]) - shared
     iou: Floats = shared / np.maximum(union, 1e-9)
     return iou
+
+
+def touch(a: Box | Floats, b: Box | Floats) -> bool:
+    return bool(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3])

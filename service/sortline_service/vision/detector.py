@@ -1,12 +1,9 @@
-"""Frame in, detections out, on the CPU or a GPU."""
+"""Frame in, detections out: the student finds and names the parts, and the identity check looks again."""
 
-import ctypes
-import importlib.util
-import sys
 import threading
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +12,11 @@ from sortline_hardware.errors import InputError
 from sortline_hardware.levels import as_frame, eight_bits
 from sortline_hardware.pictures import Picture
 from sortline_service.vision.decoding import Detection, decode
-from sortline_service.vision.grid import Floats, Grid
+from sortline_service.vision.grid import Grid
+from sortline_service.vision.identity.check import IdentityCheck
 from sortline_service.vision.model_file import BUNDLED, Manifest, Model
 from sortline_service.vision.preparation import prepare
+from sortline_service.vision.runtime import Runtime, has_gpu, open_runtime
 
 MIN_SCORE = 0.25
 _RUNNERS_UP_BELOW = 0.05
@@ -25,37 +24,22 @@ _RUNNERS_UP_BELOW = 0.05
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 
-class Runtime(Protocol):
-    device: str
-    description: str
-    canvas: Picture  # the network's own input memory
-
-    def run(self) -> Floats:
-        """The output rows for what is on the canvas. They hold until the next run."""
-
-
 class Detector:
-    def __init__(self, manifest: Manifest, runtime: Runtime):
+    def __init__(self, manifest: Manifest, runtime: Runtime, identity: IdentityCheck | None = None):
         width, height = manifest.input_size
         if runtime.canvas.shape != (height, width, manifest.architecture.channels):
             raise ValueError("its input is not the one in the manifest")
         self.name = ""  # the file's, and a digest of its contents
-        self.manifest = manifest
-        self.runtime = runtime
+        self.manifest, self.runtime, self.identity = manifest, runtime, identity
         self._grid = Grid.of(*manifest.input_size, manifest.architecture.boxes_per_cell)
+        self._learnt_types = manifest.types[: manifest.learnt_count]
         self._lock = threading.Lock()
 
     @classmethod
     def load(
-        cls,
-        path: str | PathLike[str] | None = None,
-        device: Device = "auto",
-        identify: bool = True,  # noqa: ARG003
+        cls, path: str | PathLike[str] | None = None, device: Device = "auto", identify: bool = True
     ) -> "Detector":
-        """Loads and warms a model, by default the bundled one for tiles.
-
-        `identify=False` leaves out a model's identity check. Models of this format have none.
-        """
+        """Loads and warms a model, by default the bundled one for tiles. `identify=False` gives its student alone."""
         path = Path(path or BUNDLED)
         model = Model.read(path)
         if device not in ("auto", "cpu", "cuda"):
@@ -63,9 +47,13 @@ class Detector:
         on_gpu = device != "cpu" and has_gpu()
         if device == "cuda" and not on_gpu:
             raise InputError("device 'cuda' needs an NVIDIA GPU, its driver, and sortline's 'gpu' extra")
+        if not (identify or model.manifest.learnt_count):
+            raise InputError(f"{path}: has only taught types, and no student to run without the identity check")
         try:
-            detector = cls.of(model, on_gpu=on_gpu)
-            detector.detect(np.zeros_like(detector.runtime.canvas))
+            detector = cls.of(model if identify else model.alone(), on_gpu=on_gpu)
+            detector.detect(blank := np.zeros_like(detector.runtime.canvas))
+            if detector.identity:
+                detector.identity.warm(blank)
         except (RuntimeError, ValueError, IndexError) as error:
             cause = str(error).strip().splitlines()[-1]
             raise InputError(f"{path}: the model's network does not run: {cause}") from error
@@ -74,20 +62,15 @@ class Detector:
 
     @classmethod
     def of(cls, model: Model, *, on_gpu: bool = False) -> "Detector":
-        # Imported here, because a PC has only one of the two.
-        if on_gpu:
-            from sortline_service.vision.torch_runtime import TorchRuntime
-
-            return cls(model.manifest, TorchRuntime(model, "cuda"))
-        from sortline_service.vision.openvino_runtime import OpenVinoRuntime
-
-        return cls(model.manifest, OpenVinoRuntime(model))
+        runtime, gallery = open_runtime(model, on_gpu=on_gpu), model.open_gallery()
+        embedder = open_runtime(model.embedder, on_gpu=on_gpu) if model.embedder else runtime
+        return cls(model.manifest, runtime, gallery and IdentityCheck(model.manifest, gallery, embedder))
 
     def detect(self, frame: Picture | NDArray[np.uint16], min_score: float = MIN_SCORE) -> list[Detection]:
         """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.
 
-        A uint16 frame is mapped by the model's levels.
-        Below a `min_score` of 0.05, as for a precision-recall curve, a part's less likely types are listed too.
+        A uint16 frame is mapped by the model's levels. A part that the identity check does not know has the type
+        "unknown". Below a `min_score` of 0.05, as for a precision-recall curve, less likely types are listed too.
         """
         floor = min(self.manifest.thresholds.present, min_score)
         return [one for one in self._find(frame, floor, min_score < _RUNNERS_UP_BELOW) if one.score >= min_score]
@@ -108,24 +91,13 @@ class Detector:
             or not frame.size
         ):
             raise ValueError(f"a frame is uint8 or uint16, H x W or H x W x 3; this is {frame.dtype}, {frame.shape}")
-        frame = eight_bits(as_frame(frame), self.manifest.levels)
+        picture, found = eight_bits(as_frame(frame), self.manifest.levels), []
         with self._lock:
-            scale = prepare(frame, self.runtime.canvas)
-            rows, types = self.runtime.run(), self.manifest.types
-            return decode(rows, self._grid, types, floor, scale, size_of(frame), runners_up=runners_up)
+            if types := self._learnt_types:
+                scale, size = prepare(picture, self.runtime.canvas), size_of(picture)
+                found = decode(self.runtime.run(), self._grid, types, floor, scale, size, runners_up=runners_up)
+            return self.identity.apply(picture, found) if self.identity else found
 
 
 def size_of(frame: Picture) -> tuple[int, int]:
     return frame.shape[1], frame.shape[0]
-
-
-def has_gpu() -> bool:
-    try:  # asks for the driver first, since importing torch takes seconds
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
-        return False
-    import torch
-
-    return torch.cuda.is_available()

@@ -1,23 +1,15 @@
 """Whether a picture shows one type beyond doubt. The line and the scorer both ask here."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from itertools import combinations
 from typing import NamedTuple
 
-from sortline_service.vision.decoding import Detection
+from sortline_service.vision.decoding import Box, Detection, Doubt, touch
 from sortline_service.vision.model_file import Manifest
 
+TAUGHT_CERTAINTY = 0.9
 _EDGE_SHARE = 0.006  # of the long side; about the error of a box's side
 _CROWDED_STRICTNESS = 10  # a part takes on some of the looks of one that it touches
-
-
-class Doubt(StrEnum):
-    NO_PART = "no_part"
-    MIXED_TYPES = "mixed_types"
-    CUT_OFF = "cut_off"
-    UNSURE = "unsure"
-    PICTURE_SHAPE = "picture_shape"
 
 
 class Verdict(NamedTuple):
@@ -46,15 +38,18 @@ def judge(detections: Sequence[Detection], size: tuple[int, int], manifest: Mani
         return Verdict(None, Doubt.NO_PART)
     if any(found.type != best.type for found in detections):
         return Verdict(best, Doubt.MIXED_TYPES)
-    edge = _EDGE_SHARE * max(size)
-    if any(min(x0, y0, size[0] - x1, size[1] - y1) < edge for x0, y0, x1, y1 in (found.box for found in detections)):
+    if any(is_cut_off(found.box, size) for found in detections):
         return Verdict(best, Doubt.CUT_OFF)
-    certainty = 1 - (1 - thresholds.certainty) / (_CROWDED_STRICTNESS if _any_touch(detections) else 1)
+    if doubts := [found.doubt for found in detections if found.doubt]:
+        return Verdict(best, doubts[0])
+    crowded = any(touch(*pair) for pair in combinations((found.box for found in detections), 2))
+    # A taught type has only the second look's word, and the model's threshold is for two opinions.
+    needed = TAUGHT_CERTAINTY if best.type in manifest.types[manifest.learnt_count :] else thresholds.certainty
+    certainty = 1 - (1 - needed) / (_CROWDED_STRICTNESS if crowded else 1)
     if all(d.confidence >= thresholds.confidence and d.certainty >= certainty for d in detections):
         return Verdict(best, None)
     return Verdict(best, Doubt.UNSURE)
 
 
-def _any_touch(detections: Sequence[Detection]) -> bool:
-    pairs = combinations((found.box for found in detections), 2)
-    return any(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for a, b in pairs)
+def is_cut_off(box: Box, size: tuple[int, int]) -> bool:
+    return min(box[0], box[1], size[0] - box[2], size[1] - box[3]) < _EDGE_SHARE * max(size)

@@ -1,0 +1,36 @@
+"""Sets a type's limits from parts that are known to be of it."""
+
+import numpy as np
+
+from sortline_service.vision.grid import Floats
+from sortline_service.vision.identity.gallery import Kind
+
+_SIDE_SHARE = 0.025  # the least by which length and width may be off
+_CHIP_SHARE = 0.008  # of the picture's long side: the least by which a dent or a corner may be off
+_SPREADS = 3.5  # or else this many robust standard deviations
+_LOOSEST_SHARE = 0.1  # of the length; a wider tolerance means that outlines are not found well
+_STEADY_SHARE, _FEWEST_OUTLINES = 0.9, 8
+_USUAL_SHARE = 0.98  # of a type's parts lie within the usual distance of its examples
+_GAUGED_MARGIN = 4  # looks need only a loose limit where the measures have a tight one
+_NEAREST_REACH, _FARTHEST_REACH = 0.02, 0.5
+
+
+def kind_of(distances: Floats, measures: Floats, margin: float) -> Kind:
+    """`distances` are of parts that are not among the examples themselves. `margin` widens their usual one."""
+    limits = tolerance(measures)
+    usual = float(np.quantile(distances, _USUAL_SHARE)) if len(distances) else 0
+    reach = max(usual * margin, _NEAREST_REACH) * (_GAUGED_MARGIN if limits else 1)
+    return Kind(reach=round(min(reach, _FARTHEST_REACH), 5), tolerance=limits)
+
+
+def tolerance(measures: Floats, steady_share: float = _STEADY_SHARE) -> tuple[list[float], list[float]] | None:
+    found = measures[np.isfinite(measures).all(1)].astype(float)
+    if len(found) < _FEWEST_OUTLINES:
+        return None
+    middle = np.median(found, 0)
+    least = np.concatenate([_SIDE_SHARE * middle[:2], np.full(len(middle) - 2, _CHIP_SHARE)])
+    slack = np.maximum(_SPREADS * 1.48 * np.median(np.abs(found - middle), 0), least)
+    within = (np.abs(found - middle) <= slack).all(1)
+    if within.sum() < steady_share * len(measures) or slack[:2].max() > _LOOSEST_SHARE * middle[0]:
+        return None
+    return (middle - slack).round(6).tolist(), (middle + slack).round(6).tolist()

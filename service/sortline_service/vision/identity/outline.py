@@ -1,0 +1,109 @@
+"""Measures a part that stands out from a plain belt: its sides to a fraction of a pixel, its dents and its corners."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from sortline_hardware.pictures import Picture
+
+_SIDE_PX, _BELT_PX = 160, 10  # a larger part is shrunk to this, and gets this much belt around it
+_EDGE_SHARE = 0.2  # of the way from the belt's grey to the part's; low, since curved faces darken at their edge
+_FAINTEST = 8  # grey levels between part and belt
+_CALIPER_PX = 4  # how far a side is sought from where the outline has it
+
+
+class Outline(NamedTuple):
+    centre: tuple[float, float]  # all in the picture's pixels
+    angle_deg: float  # of the length, from the x axis towards the y axis, 0 to 180
+    length: float
+    width: float
+    dents: tuple[float, float]  # the deepest two
+    corners: tuple[float, ...]  # how far each corner of the rectangle lies outside the part, the farthest first
+
+    @property
+    def measures(self) -> list[float]:
+        return [self.length, self.width, *self.dents, *self.corners]
+
+
+MEASURES = 8
+
+
+def outline(picture: Picture, box: Sequence[float]) -> Outline | None:
+    """None if nothing in the box stands out."""
+    x0, y0, x1, y1 = box
+    scale = min(_SIDE_PX / max(x1 - x0, y1 - y0, 1), 1)
+    left, top = (max(int(edge - _BELT_PX / scale), 0) for edge in (x0, y0))
+    grey: cv2.typing.MatLike = picture[top : int(y1 + _BELT_PX / scale), left : int(x1 + _BELT_PX / scale)]
+    if min(grey.shape[:2]) * scale < 4:
+        return None
+    grey = cv2.resize(grey, None, fx=scale, fy=scale)
+    grey = cv2.GaussianBlur(grey if grey.ndim == 2 else cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY), (3, 3), 0)
+    belt, face = _greys(grey)
+    if face < belt:
+        grey, belt, face = cv2.bitwise_not(grey), 255 - belt, 255 - face
+    level = belt + _EDGE_SHARE * (face - belt)
+    if face - belt < _FAINTEST or (rough := _largest(grey, level)) is None:
+        return None
+
+    # Turned upright, each side's edge is the steepest step in a mean over all rows or all columns.
+    centre, sides, angle_deg = cv2.minAreaRect(rough)
+    size = [round(side) + 4 * _CALIPER_PX + 1 for side in sides]
+    turn = cv2.getRotationMatrix2D(centre, angle_deg, 1)
+    turn[:, 2] += [(side - 1) / 2 - middle for side, middle in zip(size, centre, strict=True)]
+    upright = cv2.warpAffine(grey, turn, size, borderMode=cv2.BORDER_REPLICATE)
+    (x0, x1), (y0, y1) = (_caliper(cv2.reduce(upright, axis, cv2.REDUCE_AVG, dtype=cv2.CV_32F)) for axis in (0, 1))
+    if min(x1 - x0, y1 - y0) < 2:
+        return None
+    within = upright[round(y0) : round(y1), round(x0) : round(x1)]  # without the specks that cling to a side
+    if (contour := _largest(within, level)) is None:
+        return None
+    corners = [(x, y) for x in (0, within.shape[1] - 1) for y in (0, within.shape[0] - 1)]
+    gaps = sorted((-cv2.pointPolygonTest(contour, corner, True) / scale for corner in corners), reverse=True)
+    deepest, second = _dents(contour)
+    return Outline(
+        (left + (centre[0] + 0.5) / scale, top + (centre[1] + 0.5) / scale),
+        (angle_deg + 90 * (y1 - y0 > x1 - x0)) % 180,
+        max(x1 - x0, y1 - y0) / scale,
+        min(x1 - x0, y1 - y0) / scale,
+        (deepest / scale, second / scale),
+        tuple(gaps),
+    )
+
+
+def _greys(grey: cv2.typing.MatLike) -> tuple[float, float]:
+    """The belt's, at the rim, and the part's: that of the brighter or the darker pixels, whichever the belt is not."""
+    rim = np.sort(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
+    belt, sample = float(rim[len(rim) // 2]), grey[::3, ::3].copy()
+    split, brighter = cv2.threshold(sample, 0, 255, cv2.THRESH_OTSU)
+    return belt, cv2.mean(sample, brighter if belt <= split else cv2.bitwise_not(brighter))[0]
+
+
+def _largest(grey: cv2.typing.MatLike, level: float) -> cv2.typing.MatLike | None:
+    mask = cv2.threshold(grey, level, 255, cv2.THRESH_BINARY)[1]
+    return max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea, default=None)
+
+
+def _caliper(profile: cv2.typing.MatLike) -> tuple[float, float]:
+    """Where the part begins and ends, with pixel n reaching from n to n + 1."""
+
+    def rise(means: list[float]) -> float:
+        steps = [after - before for before, after in pairwise(means[: min(5 * _CALIPER_PX, len(means) // 2 + 2)])]
+        at = max(range(_CALIPER_PX, len(steps) - 1), key=steps.__getitem__)
+        before, peak, after = steps[at - 1 : at + 2]
+        return at + 1 + min(max((after - before) / max(4 * peak - 2 * (before + after), 1e-6), -0.5), 0.5)
+
+    means = profile.ravel().tolist()
+    return rise(means), len(means) - rise(means[::-1])
+
+
+def _dents(contour: cv2.typing.MatLike) -> tuple[float, float]:
+    try:
+        defects = cv2.convexityDefects(contour, cv2.convexHull(contour, returnPoints=False))
+    except cv2.error:  # an outline that touches itself
+        return math.inf, math.inf
+    depths = sorted([0, 0, *([] if defects is None else defects.reshape(-1, 4)[:, 3].tolist())])
+    return depths[-1] / 256, depths[-2] / 256
