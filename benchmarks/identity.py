@@ -82,9 +82,9 @@ def eleventh(arguments):
     model, feed = Model.read(BUNDLED), Feed(arguments.seed + 1)
     pictures = [drawn(feed, number, ELEVENTH)[0] for number in range(1, 41)]
     started_s = time.perf_counter()
-    outcome = teach(model, "K", [partial(np.asarray, picture) for picture in pictures], None)
-    print(f"Taught in {time.perf_counter() - started_s:.1f} s; recognised {outcome.recognised:.0%}")
-    before, after, fates = Detector.of(model), Detector.of(outcome.model), defaultdict(Counter)
+    taught = teach(model, "K", [partial(np.asarray, picture) for picture in pictures], None)
+    print(f"Taught in {time.perf_counter() - started_s:.1f} s; recognised {taught.recognised:.0%}")
+    before, after, fates = Detector.of(model), Detector.of(taught.model), defaultdict(Counter)
     for number in range(41, 41 + arguments.tiles // 30):
         fates["the new type"][fate(after, drawn(feed, number, ELEVENTH)[0], {"K"})] += 1
         picture, types = drawn(feed, number)

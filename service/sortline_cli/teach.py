@@ -11,7 +11,7 @@ from sortline_cli.options import Json, ModelFile, require_model_name
 from sortline_hardware.errors import InputError
 
 if TYPE_CHECKING:
-    from sortline_service.teaching import Outcome
+    from sortline_service.teaching import Taught
 
 
 def teach(
@@ -36,26 +36,26 @@ def teach(
     levels = start.manifest.levels
     paths = [path for path in list_pictures(photos, deep=True) if not (belt and path.resolve() == belt.resolve())]
     empty = read_picture(belt, levels) if belt else None
-    outcome = teaching.teach(start, name, [partial(teaching.readable, path, levels) for path in paths], empty)
-    strays = {str(path): fed.stray for path, fed in zip(paths, outcome.fed, strict=True) if fed.stray}
+    taught = teaching.teach(start, name, [partial(teaching.readable, path, levels) for path in paths], empty)
+    strays = {str(path): fed.stray for path, fed in zip(paths, taught.fed, strict=True) if fed.stray}
     for path, stray in strays.items():
         typer.echo(f"warning: {path}: left out. {say(f'stray.{stray}')}", err=True)
-    if not outcome.model:
-        raise InputError(f"{photos}: {outcome.refusal()}")
-    outcome.model.write(out)
-    facts = {"model": str(out), "type": outcome.type, "pictures": len(paths) - len(strays), "strays": strays}
-    typer.echo(json.dumps(facts | outcome.verdict()) if as_json else _in_words(outcome, out))
+    if not taught.model:
+        raise InputError(f"{photos}: {taught.refusal()}")
+    taught.model.write(out)
+    facts = {"model": str(out), "type": taught.type, "pictures": len(paths) - len(strays), "strays": strays}
+    typer.echo(json.dumps(facts | taught.verdict()) if as_json else _in_words(taught, out))
 
 
-def _in_words(outcome: "Outcome", out: Path) -> str:
-    how = "looks and measures" if outcome.gauged else "looks alone, since they show no steady outline"
-    lines = [f"{outcome.type}: {outcome.recognised:.0%} of its parts are recognised, by their {how}."]
-    for pair in outcome.pairs:
+def _in_words(taught: "Taught", out: Path) -> str:
+    how = "looks and measures" if taught.gauged else "looks alone, since they show no steady outline"
+    lines = [f"{taught.type}: {taught.recognised:.0%} of its parts are recognised, by their {how}."]
+    for pair in taught.pairs:
         if not pair.separate:
             lines.append(
                 f"This camera cannot tell it from {pair.type}: {pair.new_taken_for_it:.0%} of its parts "
                 f"and {pair.it_now_unsure:.0%} of that type's would go to recheck."
             )
-    if outcome.pairs and all(pair.separate for pair in outcome.pairs):
+    if taught.pairs and all(pair.separate for pair in taught.pairs):
         lines.append("It is told from each other type, and those still pass.")
     return "\n".join([*lines, f"Wrote {out}."])

@@ -14,6 +14,7 @@ from sortline_hardware.controllers.settings import ControllerSettings, GateSetti
 from sortline_hardware.errors import InputError
 from sortline_hardware.settings import Location, Table, lower
 from sortline_service.shifts import Calendar, Shift
+from sortline_service.vision.calibration import Calibration
 from sortline_service.vision.detector import Device
 
 _LONGEST_WAY = 120e6  # in the tracking controller's units, well short of their wrap
@@ -95,6 +96,7 @@ class Config(Table):
     camera: CameraSettings
     controller: ControllerSettings
     switch: Switch | None = None
+    calibration: Calibration | None = None
     reports: Calendar = Calendar()
     gates: list[Gate] = Field(min_length=1)
 
@@ -168,6 +170,7 @@ _TABLES: dict[str, type[Table]] = {
     "storage": StorageSettings,
     "model": ModelSettings,
     "switch": Switch,
+    "calibration": Calibration,
     "gates": Gate,
     "reports": Calendar,
     "shifts": Shift,

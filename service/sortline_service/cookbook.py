@@ -64,7 +64,7 @@ class Cookbook:
             recipe, known = Recipe(model, self.models.manifest(model), dict(gates)), self.recipes()
             if unknown := gates.keys() - set(recipe.manifest.types):
                 raise RefusedError("unknown_type", min(unknown))
-            self._require_gates(gates)
+            self.require_gates(gates)
             if same := [one.name for one in known if one.id == recipe.id]:
                 raise RefusedError("same_recipe", same[0])
             if len(known) >= MOST_RECIPES:
@@ -111,15 +111,18 @@ class Cookbook:
     def model_of(self, running: Recipe) -> Path:
         return self.models.paths().get(running.model) or self._file.config.model.path or BUNDLED
 
-    def add_model(self, name: str, upload: bytes) -> str:
+    def keep_model(self, path: Path) -> str:
         if len(self.models.paths()) >= MOST_MODELS:
             raise RefusedError("too_many", MOST_MODELS)
+        return self.models.add(path)
+
+    def add_model(self, name: str, upload: bytes) -> str:
         try:
             with tempfile.TemporaryDirectory(prefix="sortline-upload-") as folder:
                 path = Path(folder, safe_name(name))
                 path.write_bytes(upload)
                 self._shop.do(workshop.check_model, path)
-                return self.models.add(path)
+                return self.keep_model(path)
         except OSError as error:
             raise RefusedError("cannot_write", error) from error
 
@@ -155,9 +158,9 @@ class Cookbook:
 
     def _config_with(self, recipe: str) -> Config:
         facts = self._named(recipe).facts
-        self._require_gates(facts["gates"])
+        self.require_gates(facts["gates"])
         return self._file.config.with_recipe(self.models.path(facts["model"]), facts["gates"])
 
-    def _require_gates(self, gates: Mapping[str, int]) -> None:
+    def require_gates(self, gates: Mapping[str, int]) -> None:
         if unknown := set(gates.values()) - {gate.number for gate in self._file.config.gates}:
             raise RefusedError("unknown_gate", min(unknown))

@@ -25,9 +25,11 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
         child = spawn_line(config, str(path))
         stack.callback(child.end)
         # Imported only now, so that the line process loads its own libraries and the model meanwhile.
+        from sortline_service.classroom import Classroom
         from sortline_service.config_file import ConfigFile
         from sortline_service.cookbook import Cookbook
         from sortline_service.line.messages import Setup
+        from sortline_service.retraining import Retraining
         from sortline_service.steward import Steward
         from sortline_service.store import Store
         from sortline_service.store.pictures import PictureWriter
@@ -51,7 +53,20 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
                 cookbook = Cookbook(file, line, store, workshop)
                 cookbook.active()
                 access = Access(store.folder)
-                plant = Plant(file, line, steward, store, cookbook, workshop, access, bool(simulated_camera))
+                classroom = Classroom(line, store, cookbook, workshop, steward.lookout)
+                retraining = stack.enter_context(closing(Retraining(store.folder, classroom, cookbook)))
+                plant = Plant(
+                    file,
+                    line,
+                    steward,
+                    store,
+                    cookbook,
+                    workshop,
+                    classroom,
+                    retraining,
+                    access,
+                    bool(simulated_camera),
+                )
                 server.start(make_app(plant))
                 try:
                     yield server.url, plant

@@ -10,6 +10,7 @@ from sortline_hardware.errors import InputError
 from sortline_service.alarms import Alarm, AlarmBook, Trouble
 from sortline_service.downtime import Spell, condition, continued
 from sortline_service.line.states import State
+from sortline_service.lookout import Lookout
 from sortline_service.store import Store
 from sortline_service.store.pictures import reserve_bytes
 from sortline_service.store.portraits import Portraits
@@ -29,6 +30,7 @@ class Steward:
         self._notices = [Trouble(code) for code in store.notices() & {"gap", "damaged"}]  # they stay until Start
         self._spell = Spell(store.history().last_spell_id() + 1, line.state, time.time(), time.time())
         self.portraits = Portraits(store.folder)
+        self.lookout = Lookout(store.folder)
         self._disk: list[Trouble] = []
         self._full = False
         self._written_s = time.monotonic()
@@ -60,7 +62,7 @@ class Steward:
         """The active ones, and those that have cleared unacknowledged."""
         with self._lock:
             troubles = [*self._line.troubles, *self._notices, *self._disk, *self._database(_ALARM_AFTER_S)]
-            self._book.update(troubles, time.time())
+            self._book.update([*troubles, *self.lookout.troubles], time.time())
             return self._book.active(), self._book.missed()
 
     def acknowledge(self, alarm_id: int) -> bool:
@@ -93,6 +95,7 @@ class Steward:
             self.save_alarms()
             if (live := self._line.picture) and live.record:
                 self.portraits.offer(live.record, live.jpeg, live.size)
+                self.lookout.offer(live)
         self._store.sync(now=True)
         self.save_alarms()
 

@@ -60,7 +60,7 @@ class Pair(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class Taught:
     type: str
     fed: list[Fed]
     model: Model | None = None  # None unless the old types are safe from the new one
@@ -90,7 +90,7 @@ def readable(path: Path | None, levels: Levels) -> Picture | None:
     return None
 
 
-def teach(model: Model, name: str, pictures: Sequence[Callable[[], Picture | None]], empty: Picture | None) -> Outcome:
+def teach(model: Model, name: str, pictures: Sequence[Callable[[], Picture | None]], empty: Picture | None) -> Taught:
     """Each picture is read when it is needed, a few times. `empty` shows the bare belt."""
     name = unicodedata.normalize("NFC", name).strip()
     index, gallery = _place(model, name), model.open_gallery() or Gallery([], [])
@@ -108,15 +108,15 @@ def teach(model: Model, name: str, pictures: Sequence[Callable[[], Picture | Non
             fed[number] = Fed(fed[number].box, Stray.ODD)
             del sights[number]
     if len(sights) < FEWEST_PARTS:
-        return Outcome(name, fed)
+        return Taught(name, fed)
     samples = spread(samples_of(list(sights.values())))
     kind = kind_of(_distances_within(samples), samples.measures, _MARGIN)
     after = Gallery(gallery.kinds, gallery.examples, finder.belt).with_type(index, kind, samples)
     types = [*model.manifest.types[:index], name, *model.manifest.types[index + 1 :]]
-    outcome = _try_out(gallery, after, types, index, Outcome(name, fed, gauged=bool(kind.tolerance)))
-    if not any(pair.it_taken_for_new for pair in outcome.pairs):
-        outcome.model = model.with_gallery(after).with_manifest(types=types, picture_size=finder.size, measured={})
-    return outcome
+    taught = _try_out(gallery, after, types, index, Taught(name, fed, gauged=bool(kind.tolerance)))
+    if not any(pair.it_taken_for_new for pair in taught.pairs):
+        taught.model = model.with_gallery(after).with_manifest(types=types, picture_size=finder.size, measured={})
+    return taught
 
 
 def _place(model: Model, name: str) -> int:
@@ -183,21 +183,21 @@ def _odd_ones(samples: Samples) -> np.ndarray:
     return np.asarray(apart > _STRAY_TIMES * np.median(apart))
 
 
-def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, outcome: Outcome) -> Outcome:
+def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, taught: Taught) -> Taught:
     def shares(gallery: Gallery, index: int) -> np.ndarray:
         reader, examples = Reader(gallery), zip(*gallery.examples[index], strict=True)
         read = [reader.read(*example, itself=(index, number)).shares for number, example in enumerate(examples)]
         return np.reshape(read, (-1, len(gallery.kinds)))
 
     sure, own = TAUGHT_CERTAINTY, shares(after, new)
-    outcome.recognised = float(np.mean(own[:, new] >= sure))
+    taught.recognised = float(np.mean(own[:, new] >= sure))
     for index, name in enumerate(types):
         if index != new and len(after.examples[index].looks):
             was, now = shares(before, index), shares(after, index)
             confused = float(np.mean(own[:, index] > 1 - sure))
             lost = float(np.mean((was[:, index] >= AGREES) & (now[:, index] < AGREES)))
             taken = float(np.mean(now[:, new] >= sure))
-            outcome.pairs.append(
+            taught.pairs.append(
                 Pair(name, confused, lost, taken, not taken and max(confused, lost) <= _MOST_LOST_SHARE)
             )
-    return outcome
+    return taught

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,13 +16,15 @@ from PIL import Image
 
 from sortline_hardware.errors import InputError
 from sortline_hardware.levels import eight_bits
-from sortline_hardware.pictures import decode_frame
+from sortline_hardware.pictures import Picture, decode_frame
+from sortline_service import teaching
 from sortline_service.child import Child
 from sortline_service.config import Config
 from sortline_service.recipe import Decision, Recipe
 from sortline_service.replay import compare, replay
 from sortline_service.vision import Detection, Detector
 from sortline_service.vision.detector import size_of
+from sortline_service.vision.model_file import Model
 from sortline_service.words import RefusedError
 
 MOST_PIXELS = 50_000_000
@@ -49,7 +51,7 @@ class Workshop:
             child.end()
 
     def do(self, job: Callable[..., Result], *arguments: object) -> Result:
-        """`job` is one of this module's functions."""
+        """`job` is a function at the top of its module."""
         if not self._places.acquire(blocking=False):
             raise RefusedError("busy")
         try:
@@ -107,6 +109,12 @@ def detect(model: Path, recipe: Recipe, upload: bytes) -> tuple[tuple[int, int],
         raise RefusedError("bad_picture") from error
     found = _detector(model).inspect(picture)
     return size_of(picture), found, recipe.decide(found, size_of(picture))
+
+
+def teach(model: Path | None, name: str, pictures: list[Path | None], belt: Picture | None) -> teaching.Taught:
+    """With no model, it begins one."""
+    start = Model.read(model) if model else teaching.first_model()
+    return teaching.teach(start, name, [partial(teaching.readable, path, "top") for path in pictures], belt)
 
 
 def trial(config: Config, newest: int) -> dict[str, Any]:

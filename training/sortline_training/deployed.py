@@ -40,5 +40,5 @@ class Gatherer(nn.Module):
         pixels, first = x.permute(0, 2, 3, 1).reshape(-1, channels), (top * width + left).int()
         corners = [pixels.index_select(0, first + step) for step in (0, 1, width, width + 1)]
         upper, lower = (a + (b - a) * (across - left)[:, None] for a, b in (corners[:2], corners[2:]))
-        sampled = upper + (lower - upper) * (down - top)[:, None]
+        sampled: Tensor = upper + (lower - upper) * (down - top)[:, None]
         return sampled.reshape(*map(int, places.shape[:3]), channels).permute(0, 3, 1, 2)

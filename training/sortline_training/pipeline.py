@@ -104,7 +104,7 @@ def _start(options: Options) -> Model | None:
     if options.method != "default":
         raise InputError(f"--start {options.start} belongs to the default method, not to {options.method}")
     model = Model.read(BUNDLED if options.start in ("auto", "bundled") else Path(options.start))
-    if (model.manifest.architecture.family, model.manifest.architecture.boxes_per_cell) != ("yolov5", 1):
+    if not model.manifest.architecture.is_default:
         raise InputError(f"{options.start}: was not made by the default method, so it cannot be trained on")
     return model
 

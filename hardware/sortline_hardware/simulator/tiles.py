@@ -67,7 +67,7 @@ class Tile:
             place = half * rng.choice((-1, 1), 2)
             if rng.random() < 0.5:  # on a side, and not at a corner
                 place[rng.integers(2)] *= rng.random()
-            along, across, radius = (*place.tolist(), rng.uniform(*CHIP_RADII_MM))
+            along, across, radius = float(place[0]), float(place[1]), rng.uniform(*CHIP_RADII_MM)
             # Its centre moves in to the outline, where a notch or a cut corner has taken that place away.
             while tile.depth_mm(np.array(along, np.float32), np.array(across, np.float32)) < -0.05:
                 along, across = 0.99 * along, 0.99 * across

@@ -41,6 +41,7 @@ class Sorter:
         self.troubles = Troubles()
         self.recipe, self._around = recipe, around  # a part is decided by the recipe of the moment, as a whole
         self._tracker = Tracker(config.gates, config.controller.deadline_ms / 1000)
+        self._calibration = config.calibration
         self._fates = Fates(earlier)
         self._too_slow_ms = math.inf  # for a tracking controller's gates, as far as its reports have shown
         self._unrecorded: dict[int, Record] = {}
@@ -82,6 +83,7 @@ class Sorter:
         part = self._tracker.undecided(part_id, picture_s)
         if not part:
             return
+        found = self._calibration.applied(found, size) if self._calibration else found
         record, decision = part.record, self.recipe.decide(found, size)
         record.detections, record.model, record.recipe = list(found), self.recipe.model, self.recipe.id
         part.picture_s, record.picture_ms = picture_s, part.since_trigger_ms(picture_s)

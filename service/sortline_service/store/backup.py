@@ -19,6 +19,7 @@ from sortline_hardware.pictures import list_pictures
 from sortline_service.config import Config
 from sortline_service.config_file import edited
 from sortline_service.store.database import FILE, copy_database, is_sound
+from sortline_service.store.labelled import Labelled
 from sortline_service.store.models import Models
 from sortline_service.store.pictures import Pictures
 from sortline_service.vision.model_file import BUNDLED, Model
@@ -55,6 +56,8 @@ def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
             archive.write(Path(work, FILE), f"data/{FILE}")
             _add(archive, data, data.glob("token.sha256"), "data")
             _add(archive, data, data.glob("accounts.json"), "data")
+            _add(archive, data, data.glob("commissioning.npz"), "data")
+            _add(archive, data, Labelled(data).files(), "data", zipfile.ZIP_STORED)
             _add(archive, data, iter(Models(data).paths().values()), "data", zipfile.ZIP_STORED)
             for name, path in _tls_files(config).items():
                 archive.write(path, f"{name}.pem")

@@ -32,6 +32,15 @@ class Architecture(BaseModel):
     widths: dict[str, Annotated[int, Field(ge=1, le=2048)]] = {}
 
     @property
+    def is_default(self) -> bool:
+        """Whether the default method made it, and so can train it on."""
+        return (self.family, self.boxes_per_cell) == ("yolov5", 1)
+
+    @property
     def name(self) -> str:
         marks = {"-ldconv": self.deformed != "none", "-ca": self.attention, "-pruned": self.widths}
-        return self.family + self.size + "".join(mark for mark, applies in marks.items() if applies)
+        return (
+            self.family
+            + self.size * (self.family != "embedder")
+            + "".join(mark for mark, applies in marks.items() if applies)
+        )

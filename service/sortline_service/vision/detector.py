@@ -64,7 +64,7 @@ class Detector:
     def of(cls, model: Model, *, on_gpu: bool = False) -> "Detector":
         runtime, gallery = open_runtime(model, on_gpu=on_gpu), model.open_gallery()
         embedder = open_runtime(model.embedder, on_gpu=on_gpu) if model.embedder else runtime
-        return cls(model.manifest, runtime, gallery and IdentityCheck(model.manifest, gallery, embedder))
+        return cls(model.manifest, runtime, IdentityCheck(model.manifest, gallery, embedder) if gallery else None)
 
     def detect(self, frame: Picture | NDArray[np.uint16], min_score: float = MIN_SCORE) -> list[Detection]:
         """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.

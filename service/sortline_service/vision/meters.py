@@ -31,24 +31,24 @@ def measure(picture: Picture, input_side: int) -> Meters:
     limit_px, step = max(max(grey.shape) / input_side, 1), math.ceil(max(grey.shape) / _MEASURED_PX)
     sample = grey[:: 2 * step, :: 2 * step]
     brightness, clipped = int(np.percentile(sample, 99.9)), float(np.mean(sample >= 250))
-    blur = _blur_px(cv2.resize(grey, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA))
-    blur_px = None if blur is None else round(blur * step, 2)
+    blur = blur_px(cv2.resize(grey, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA))
+    blur = None if blur is None else round(blur * step, 2)
     return Meters(
-        blur_px,
+        blur,
         round(limit_px, 2),
         brightness,
         _DARK,
         round(clipped, 4),
-        "no_edges" if blur_px is None else "sharp" if blur_px <= limit_px else "blurred",
+        "no_edges" if blur is None else "sharp" if blur <= limit_px else "blurred",
         "dark" if brightness < _DARK else "bright" if clipped > _CLIPPED_SHARE else "good",
     )
 
 
-def _blur_px(grey: cv2.typing.MatLike) -> float | None:
+def blur_px(grey: cv2.typing.MatLike) -> float | None:
     """An edge's slope is inverse to its width, and widths add as squares. So two further blurs give its own."""
 
-    def slopes(blur_px: float) -> cv2.typing.MatLike:
-        smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), blur_px)
+    def slopes(more_px: float) -> cv2.typing.MatLike:
+        smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), more_px)
         return cv2.magnitude(cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1))
 
     fine, coarse = slopes(_FINE_PX), slopes(_COARSE_PX)

@@ -115,7 +115,7 @@ class Model:
 
     def open_gallery(self) -> Gallery | None:
         identity = self.manifest.identity
-        return identity and Gallery.from_bytes(identity.kinds, self.gallery)
+        return Gallery.from_bytes(identity.kinds, self.gallery) if identity else None
 
     def with_gallery(self, gallery: Gallery, embedder: "Model | None" = None) -> "Model":
         identity = Identity(kinds=list(gallery.kinds), alone=self.alone().manifest.thresholds)

@@ -13,7 +13,7 @@ from sortline_service.line.states import State
 from sortline_service.web.guard import Guard
 from sortline_service.web.plant import Plant
 from sortline_service.web.problems import RESPONSES, handle_problems
-from sortline_service.web.routes import checks, events, line, parts, people, recipes, reports, setup
+from sortline_service.web.routes import camera, checks, events, line, parts, people, recipes, reports, setup, teaching
 from sortline_service.words import Language, RefusedError, catalogue
 
 _PAGE = Path(__file__).with_name("page")
@@ -37,7 +37,7 @@ def make_app(plant: Plant) -> FastAPI:
     app.state.plant = plant
     app.add_middleware(Guard, loopback=plant.on_loopback)
     handle_problems(app)
-    for subject in (line, events, parts, reports, recipes, setup, checks, people):
+    for subject in (line, events, parts, reports, recipes, teaching, setup, checks, camera, people):
         app.include_router(subject.router)
     app.include_router(people.open_router)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text, which no browser runs

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from sortline_service.classroom import Classroom
 from sortline_service.config_file import ConfigFile
 from sortline_service.cookbook import Cookbook
+from sortline_service.retraining import Retraining
 from sortline_service.steward import Steward
 from sortline_service.store import Store
 from sortline_service.supervisor import Supervisor
@@ -23,6 +25,8 @@ class Plant:
     store: Store
     cookbook: Cookbook
     workshop: Workshop
+    classroom: Classroom
+    retraining: Retraining
     access: Access
     simulated: bool
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sortline_service.line.messages import LivePicture
 from sortline_service.records import Outcome, Reason, Record
 from sortline_service.vision import Detection
+from sortline_service.vision.decoding import Doubt
 
 LAST_ID = 2**53 - 1  # JavaScript's largest whole number
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -53,6 +54,16 @@ class Counts(BaseModel):
         return cls(triggers=outcomes.total(), **{outcome.value: outcomes[outcome] for outcome in Outcome})
 
 
+class Extent(BaseModel, from_attributes=True):
+    """The smallest rectangle around a part."""
+
+    x: float = Field(description="Of its centre", examples=[90.2])
+    y: float = Field(examples=[61.4])
+    length: float = Field(examples=[39.8])
+    width: float = Field(examples=[29.7])
+    angle_deg: float = Field(description="Of its length, from the x axis towards the y axis", examples=[31.5])
+
+
 class Box(BaseModel):
     type: str = Field(examples=["C"])
     score: float = Field(examples=[0.97])
@@ -61,6 +72,9 @@ class Box(BaseModel):
     )
     confidence: float = Field(description="That a part is there", examples=[0.98])
     certainty: float = Field(description="That it is of this type", examples=[0.99])
+    doubt: Doubt | None = Field(description="The identity check's", examples=[None])
+    extent: Extent | None = Field(description="In the camera's pixels, if the identity check has measured it")
+    extent_mm: Extent | None = Field(description="On the belt, if the camera is calibrated too")
 
     @classmethod
     def all_of(cls, detections: Sequence[Detection]) -> list[Self]:

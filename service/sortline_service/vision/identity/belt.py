@@ -36,7 +36,9 @@ def locate(picture: Picture, belt: Picture) -> list[Box]:
     least = max(_FAINTEST, _SPREADS * 1.48 * float(np.median(np.abs(difference[::4, ::4]))))
     mask = cv2.morphologyEx((np.abs(difference) > least).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     _, regions, facts, _ = cv2.connectedComponentsWithStats(mask)
-    distinct = np.unique(regions[np.abs(difference) > _DISTINCT * least])  # worn streaks are faint all over
+    distinct = np.unique(
+        np.asarray(regions, int)[np.abs(difference) > _DISTINCT * least]
+    )  # worn streaks are faint all over
     blobs = sorted((blob for blob in facts[distinct].tolist() if blob[4] >= _SMALLEST_PX), key=lambda blob: -blob[4])
     scale = picture.shape[1] / belt.shape[1]
     return [(x * scale, y * scale, (x + width) * scale, (y + height) * scale) for x, y, width, height, _ in blobs]

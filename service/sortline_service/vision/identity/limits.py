@@ -28,9 +28,13 @@ def tolerance(measures: Floats, steady_share: float = _STEADY_SHARE) -> tuple[li
     if len(found) < _FEWEST_OUTLINES:
         return None
     middle = np.median(found, 0)
-    least = np.concatenate([_SIDE_SHARE * middle[:2], np.full(len(middle) - 2, _CHIP_SHARE)])
-    slack = np.maximum(_SPREADS * 1.48 * np.median(np.abs(found - middle), 0), least)
+    slack = np.maximum(_SPREADS * 1.48 * np.median(np.abs(found - middle), 0), least_slack(middle))
     within = (np.abs(found - middle) <= slack).all(1)
     if within.sum() < steady_share * len(measures) or slack[:2].max() > _LOOSEST_SHARE * middle[0]:
         return None
     return (middle - slack).round(6).tolist(), (middle + slack).round(6).tolist()
+
+
+def least_slack(measures: Floats) -> Floats:
+    """By how much each measure may always be off."""
+    return np.concatenate([_SIDE_SHARE * measures[..., :2], np.full_like(measures[..., 2:], _CHIP_SHARE)], -1)

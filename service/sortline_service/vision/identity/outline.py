@@ -33,7 +33,7 @@ MEASURES = 8
 
 
 def outline(picture: Picture, box: Sequence[float]) -> Outline | None:
-    """None if nothing in the box stands out."""
+    """None unless something stands out, and ends near the box."""
     x0, y0, x1, y1 = box
     scale = min(_SIDE_PX / max(x1 - x0, y1 - y0, 1), 1)
     left, top = (max(int(edge - _BELT_PX / scale), 0) for edge in (x0, y0))
@@ -48,12 +48,15 @@ def outline(picture: Picture, box: Sequence[float]) -> Outline | None:
     level = belt + _EDGE_SHARE * (face - belt)
     if face - belt < _FAINTEST or (rough := _largest(grey, level)) is None:
         return None
+    x, y, width, height = cv2.boundingRect(rough)
+    if min(x, y, grey.shape[1] - x - width, grey.shape[0] - y - height) == 0:  # the box holds only a piece of it
+        return None
 
     # Turned upright, each side's edge is the steepest step in a mean over all rows or all columns.
     centre, sides, angle_deg = cv2.minAreaRect(rough)
     size = [round(side) + 4 * _CALIPER_PX + 1 for side in sides]
     turn = cv2.getRotationMatrix2D(centre, angle_deg, 1)
-    turn[:, 2] += [(side - 1) / 2 - middle for side, middle in zip(size, centre, strict=True)]
+    turn[:, 2] += (np.array(size) - 1) / 2 - centre
     upright = cv2.warpAffine(grey, turn, size, borderMode=cv2.BORDER_REPLICATE)
     (x0, x1), (y0, y1) = (_caliper(cv2.reduce(upright, axis, cv2.REDUCE_AVG, dtype=cv2.CV_32F)) for axis in (0, 1))
     if min(x1 - x0, y1 - y0) < 2:

@@ -9,10 +9,11 @@ import { Recipes } from "./views/recipes.js";
 import { Reports } from "./views/reports.js";
 import { Run } from "./views/run.js";
 import { Setup } from "./views/setup.js";
+import { Teach } from "./views/teach.js";
 import { Dialog, Field, Input } from "./widgets.js";
 import { alarmText, clock, language, problemText, setZone, speak, t } from "./words.js";
 
-const VIEWS = { run: Run, parts: Parts, reports: Reports, recipes: Recipes, setup: Setup, log: Log, people: People };
+const VIEWS = { run: Run, parts: Parts, reports: Reports, recipes: Recipes, teach: Teach, setup: Setup, log: Log, people: People };
 // Together under two seconds. The page polls, since a browser lets only six streams reach one host.
 const STATUS = { every: 300, timeout: 1400 };
 const chosenView = () => Object.keys(VIEWS).find((name) => location.hash === `#${name}`) ?? "run";

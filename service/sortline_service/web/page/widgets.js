@@ -2,7 +2,7 @@
 
 import { address, prompts, useWork } from "./api.js";
 import { html, useLayoutEffect, useRef, useState } from "./vendor/htm-preact.js";
-import { language, problemText, t } from "./words.js";
+import { language, problemText, t, typeName } from "./words.js";
 
 export const Card = ({ title, tools, id, children }) => html`
   <section class="card" id=${id}>
@@ -80,7 +80,7 @@ export function Frame({ src, size, boxes = [], doubt, missing, children, ...rest
       ${shown && (size || own) && boxes.map(({ type, score, box: [x0, y0, x1, y1] }) => html`
         <div class="box ${doubt ? "doubt" : ""} ${y0 < height / 10 ? "high" : ""}"
              style=${{ left: share(x0, width), top: share(y0, height), width: share(x1 - x0, width), height: share(y1 - y0, height) }}>
-          <span>${type} ${score.toFixed(2)}</span>
+          ${type && html`<span>${typeName(type)} ${score.toFixed(2)}</span>`}
         </div>`)}
       ${shown && children}
     </div>`;

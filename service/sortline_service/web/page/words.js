@@ -49,4 +49,5 @@ export function duration(seconds) {
 
 export const gateName = (gate) => (gate ? t("word.gate", { gate }) : t("outcome.recheck"));
 export const place = (part) => (part.outcome === "sorted" ? gateName(part.gate) : t(`outcome.${part.outcome}`));
-export const guess = (part) => (part.type === null ? "" : part.gate || part.planned_gate || part.reason === "no_gate" ? part.type : `${part.type}?`);
+export const typeName = (type) => (type === "unknown" ? t("word.unknown") : type);
+export const guess = (part) => (part.type === null ? "" : part.type === "unknown" ? typeName(part.type) : part.gate || part.planned_gate || part.reason === "no_gate" ? part.type : `${part.type}?`);

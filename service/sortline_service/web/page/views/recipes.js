@@ -24,7 +24,7 @@ function Trial({ trial }) {
     </ul>`;
 }
 
-function SwitchDialog({ recipe, active, bins, close }) {
+export function SwitchDialog({ recipe, active, bins, close }) {
   const [trial, setTrial] = useState(), work = useWork();
   useEffect(() => { work.run(async () => setTrial(await send("POST", address(`recipes/${recipe.id}/trial`)))); }, []);
   const holdsParts = (gate) => typesAt(active, gate).length || bins.some((bin) => bin.gate === gate && bin.count);

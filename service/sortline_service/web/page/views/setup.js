@@ -4,6 +4,7 @@ import { address, send, useGet, useWork } from "../api.js";
 import { html, useState } from "../vendor/htm-preact.js";
 import { Card, Dialog, Field, Input, Problem, Select } from "../widgets.js";
 import { gateName, t } from "../words.js";
+import { Camera } from "./camera.js";
 import { Checks, LiveView } from "./checks.js";
 import { Shifts } from "./shifts.js";
 
@@ -87,6 +88,7 @@ export function Setup({ status }) {
       <${Checks} status=${status} setup=${setup} />
       <${Card} id="measures" title=${t("setup.belt_and_parts")}><div class="fields">${numbers("controller", CONTROLLER_KEYS[setup.controller])}</div><//>
     </div>
+    <${Camera} stopped=${stopped} />
     <${Gates} setup=${setup} gates=${settings.gates} set=${set("gates")} stopped=${stopped} />
     <${Shifts} zone=${status.time_zone} />
     ${(draft || work.done) && html`

@@ -1,0 +1,109 @@
+"""Teaching and naming on a running line, from the pictures that it has kept."""
+
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from sortline_service import inbox, workshop
+from sortline_service.cookbook import Cookbook
+from sortline_service.lookout import Lookout
+from sortline_service.records import Outcome, Reason, Record
+from sortline_service.store import Store
+from sortline_service.store.history import StoredRecipe
+from sortline_service.store.labelled import Labelled, label_file
+from sortline_service.store.models import safe_name
+from sortline_service.store.pictures import Pictures
+from sortline_service.store.search import Filter
+from sortline_service.supervisor import Supervisor
+from sortline_service.teaching import Taught
+from sortline_service.words import RefusedError
+
+_MOST_IN_INBOX, _MOST_SORTED_A_TYPE = 300, 200
+_DOUBTS = (Reason.UNKNOWN, Reason.OUT_OF_TOLERANCE, Reason.UNSURE)
+_LONGEST_RECIPE_NAME = 64
+
+
+class Classroom:
+    def __init__(self, line: Supervisor, store: Store, cookbook: Cookbook, shop: workshop.Workshop, lookout: Lookout):
+        self._line, self._store, self._cookbook, self._shop, self._lookout = line, store, cookbook, shop, lookout
+        self._pictures, self._labelled = Pictures(store.folder), Labelled(store.folder)
+
+    @property
+    def model(self) -> Path:
+        return self._cookbook.model_of(self._line.snapshot.recipe)
+
+    def try_out(self, name: str, parts: Sequence[int], *, fresh: bool) -> Taught:
+        paths = list(map(self._pictures.find, parts))
+        return self._shop.do(workshop.teach, None if fresh else self.model, name, paths, self._lookout.belt())
+
+    def teach(self, name: str, parts: Sequence[int], gate: int | None, *, fresh: bool) -> tuple[Taught, StoredRecipe]:
+        """Makes a recipe like the active one, with the type added. The line does not switch to it."""
+        active, taught = self._cookbook.active(), self.try_out(name, parts, fresh=fresh)
+        if not taught.model:
+            raise taught.refusal()
+        kept = {} if fresh else active.facts["gates"]
+        gates = {
+            one: number for one, number in kept.items() if one in taught.model.manifest.types and one != taught.type
+        }
+        gates |= {taught.type: gate} if gate else {}
+        self._cookbook.require_gates(gates)
+        try:
+            with tempfile.TemporaryDirectory(prefix="sortline-teach-") as folder:
+                taught.model.write(path := Path(folder, safe_name(taught.type)))
+                model = self._cookbook.keep_model(path)
+            for part, (box, stray) in zip(parts, taught.fed, strict=True):
+                if box and not stray and (picture := self._pictures.find(part)):
+                    self._labelled.add(picture, taught.type, box)
+        except OSError as error:
+            raise RefusedError("cannot_write", error) from error
+        title = f"{'' if fresh else '+ '}{taught.type}"[: _LONGEST_RECIPE_NAME - 5] + f" {model[-8:-4]}"
+        return taught, self._cookbook.save(title, model, gates)
+
+    def inbox(self) -> list[list[Record]]:
+        """The newest doubted parts that nobody has named yet, in groups."""
+        search, named = self._store.search(), self._labelled.parts()
+        found = [pair[0] for reason in _DOUBTS for pair in search.newest(Filter(reason=reason), _MOST_IN_INBOX)]
+        records = {
+            one.id: one for one in sorted(found, key=lambda one: -one.id)[:_MOST_IN_INBOX] if one.id not in named
+        }
+        parts = [(one.id, path, one.detections[0].box) for one in records.values() if (path := self._lone_picture(one))]
+        groups = self._shop.do(inbox.group, self.model, parts) if parts else []
+        return [[records[part] for part in members] for members in groups]
+
+    def name(self, type_name: str, parts: Sequence[int]) -> int:
+        """For the dataset. Gives how many parts had a picture of their own."""
+        if type_name not in self._line.snapshot.recipe.manifest.types:
+            raise RefusedError("unknown_type", type_name)
+        pictured = ((record, self._lone_picture(record)) for record, _ in self._store.search().these(parts))
+        try:
+            return sum(self._labelled.add(path, type_name, one.detections[0].box) for one, path in pictured if path)
+        except OSError as error:
+            raise RefusedError("cannot_write", error) from error
+
+    def write_dataset(self, file: IO[bytes]) -> None:
+        """A zip of what people have named, and of the kept sample of sorted parts with the model's own labels."""
+        search, named = self._store.search(), self._labelled.parts()
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            for path in self._labelled.files():
+                with suppress(FileNotFoundError):
+                    archive.write(path, f"named/{path.name}")
+            kept = [part for part in self._pictures.parts()[::-1] if part not in named]
+            room = dict.fromkeys(self._line.snapshot.recipe.manifest.types, _MOST_SORTED_A_TYPE)
+            for start in range(0, len(kept), _MOST_IN_INBOX):
+                for record, _ in search.these(kept[start : start + _MOST_IN_INBOX]):
+                    name = record.type if record.outcome is Outcome.SORTED else None
+                    if name and room.get(name) and (picture := self._lone_picture(record)):
+                        with suppress(FileNotFoundError):
+                            archive.write(picture, f"sorted/{picture.name}")
+                            label = label_file(picture.name, name, record.detections[0].box)
+                            archive.writestr(f"sorted/{picture.stem}.json", label)
+                            room[name] -= 1
+                if not any(room.values()):
+                    break
+
+    def _lone_picture(self, record: Record) -> Path | None:
+        """A neighbour without a label would be learnt as belt."""
+        return self._pictures.find(record.id) if len(record.detections) == 1 else None
