@@ -48,12 +48,13 @@ def main():
     python, cache = arguments.peer_python or peer_python(), PEER / "exports" / arguments.set
 
     results = frame_to_boxes.measure(model, dataset, python, cache, arguments.device, sizes)
-    line_ms, costs = trigger_to_command.measure(model, [one.path for one in dataset.split("val")], arguments.device)
+
     print(f"{'ms':<22}{'median':>8}{'99th':>8}{'of ours':>9}")
     for size, contenders in results.items():
         print(f"Frame to boxes, {size}, {len(contenders['sortline'])} frames")
         for name, times_ms in contenders.items():
             row(name, times_ms, contenders["sortline"])
+    line_ms, costs = trigger_to_command.measure(model, [one.path for one in dataset.split("val")], arguments.device)
     print(f"Trigger to command, {len(line_ms)} parts")
     row("sortline serve", line_ms, next(iter(results.values()))["sortline"])
     for name, value in costs.items():

@@ -19,6 +19,7 @@ from sortline_service.store.pictures import Pictures
 from sortline_service.store.search import Filter
 from sortline_service.supervisor import Supervisor
 from sortline_service.teaching import Taught
+from sortline_service.vision.identity.check import FAINT
 from sortline_service.words import RefusedError
 
 _MOST_IN_INBOX, _MOST_SORTED_A_TYPE = 300, 200
@@ -106,4 +107,5 @@ class Classroom:
 
     def _lone_picture(self, record: Record) -> Path | None:
         """A neighbour without a label would be learnt as belt."""
-        return self._pictures.find(record.id) if len(record.detections) == 1 else None
+        is_lone = record.detections and all(one.confidence < FAINT for one in record.detections[1:])
+        return self._pictures.find(record.id) if is_lone else None

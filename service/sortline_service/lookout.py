@@ -13,7 +13,7 @@ from sortline_hardware.pictures import Picture, decode_frame
 from sortline_service.alarms import Trouble
 from sortline_service.files import replace_file
 from sortline_service.line.messages import LivePicture
-from sortline_service.vision.drift import PICTURES, Glance, changes, glance, view_of
+from sortline_service.vision.drift import PICTURES, Glance, changes, filled, glance, view_of
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Lookout:
     def belt(self) -> Picture | None:
         """The empty belt, small and grey. Where parts always lay, it has its usual grey."""
         belt = self._then.belt if self._then else np.array(np.nan)
-        return np.nan_to_num(belt, nan=float(np.nanmedian(belt))).astype(np.uint8) if np.isfinite(belt).any() else None
+        return filled(belt).astype(np.uint8) if np.isfinite(belt).any() else None
 
     def commission(self) -> None:
         """From the next parts' pictures."""
@@ -65,9 +65,9 @@ class Lookout:
                 self._glances.clear()
             self._glances.append(new)
             if self.missing:
-                self.missing = PICTURES - len(self._glances) or None
-                if not self.missing:
+                if len(self._glances) == PICTURES:
                     self._keep(view_of(self._glances))
+                self.missing = PICTURES - len(self._glances) or None
             elif self._then and len(self._glances) == PICTURES and self._count % _COMPARE_EVERY == 0:
                 self.troubles = [_TROUBLES[change] for change in changes(self._then, view_of(self._glances))]
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from sortline_service.vision import Detector
 from sortline_service.vision.decoding import UNKNOWN, Box
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.identity import belt
-from sortline_service.vision.identity.check import AGREES, Sight, samples_of, see
+from sortline_service.vision.identity.check import AGREES, FAINT, Sight, samples_of, see
 from sortline_service.vision.identity.gallery import Gallery, Reader, Samples, nearest, spread
 from sortline_service.vision.identity.limits import kind_of, tolerance
 from sortline_service.vision.model_file import Model, Thresholds, bundled_embedder
@@ -29,7 +29,6 @@ from sortline_service.words import RefusedError
 FEWEST_PARTS, MOST_PICTURES = 12, 500
 _LONGEST_NAME = 60
 _FOUND_SHARE = 0.7  # of the pictures must show the student one part, or else the belt finds the parts
-_SOLID = 0.25  # the confidence from which a box counts here
 _MARGIN = 1.5  # on the usual distance, since a few dozen parts show less than a shift's
 _STRAY_TIMES = 5  # the median distance
 _PASS_SHARE, _MOST_LOST_SHARE = 0.9, 0.02
@@ -111,9 +110,11 @@ def teach(model: Model, name: str, pictures: Sequence[Callable[[], Picture | Non
         return Taught(name, fed)
     samples = spread(samples_of(list(sights.values())))
     kind = kind_of(_distances_within(samples), samples.measures, _MARGIN)
-    after = Gallery(gallery.kinds, gallery.examples, finder.belt).with_type(index, kind, samples)
+    after = replace(gallery, belt=finder.belt).with_type(index, kind, samples)
     types = [*model.manifest.types[:index], name, *model.manifest.types[index + 1 :]]
-    taught = _try_out(gallery, after, types, index, Taught(name, fed, gauged=bool(kind.tolerance)))
+    taught = _try_out(
+        gallery, after, types, index, model.manifest.learnt_count, Taught(name, fed, gauged=bool(kind.tolerance))
+    )
     if not any(pair.it_taken_for_new for pair in taught.pairs):
         taught.model = model.with_gallery(after).with_manifest(types=types, picture_size=finder.size, measured={})
     return taught
@@ -166,7 +167,7 @@ class _Finder:
 
     def _by_student(self, picture: Picture) -> list[Box]:
         found = self._student.inspect(picture) if self._student else []
-        return [one.box for one in found if one.confidence >= _SOLID]
+        return [one.box for one in found if one.confidence >= FAINT]
 
 
 def _distances_within(samples: Samples) -> np.ndarray:
@@ -183,7 +184,7 @@ def _odd_ones(samples: Samples) -> np.ndarray:
     return np.asarray(apart > _STRAY_TIMES * np.median(apart))
 
 
-def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, taught: Taught) -> Taught:
+def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, learnt: int, taught: Taught) -> Taught:
     def shares(gallery: Gallery, index: int) -> np.ndarray:
         reader, examples = Reader(gallery), zip(*gallery.examples[index], strict=True)
         read = [reader.read(*example, itself=(index, number)).shares for number, example in enumerate(examples)]
@@ -195,7 +196,8 @@ def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, taught
         if index != new and len(after.examples[index].looks):
             was, now = shares(before, index), shares(after, index)
             confused = float(np.mean(own[:, index] > 1 - sure))
-            lost = float(np.mean((was[:, index] >= AGREES) & (now[:, index] < AGREES)))
+            needed = AGREES if index < learnt else sure
+            lost = float(np.mean((was[:, index] >= needed) & (now[:, index] < needed)))
             taken = float(np.mean(now[:, new] >= sure))
             taught.pairs.append(
                 Pair(name, confused, lost, taken, not taken and max(confused, lost) <= _MOST_LOST_SHARE)

@@ -9,7 +9,10 @@ import cv2
 import pytest
 from playwright.sync_api import expect
 
-from rigs.line import TOKEN, wait_for
+from rigs.line import TOKEN, line_toml, wait_for
+from rigs.pictures import ELEVENTH, board_picture, fed
+from sortline_hardware.pictures import write_picture
+from sortline_hardware.simulator.tiles import TYPES, Shape
 from sortline_service.words import catalogue
 
 NAME = "<script>alert(1)</script>磁瓦"
@@ -232,3 +235,56 @@ def test_an_engineer_commissions_the_line_and_an_operator_works_a_shift(
     expect(user.find("#state")).to_have_text(catalogue("zh" if language == "en" else "en")["state.running"])
     assert user.errors == []
     assert all(url.startswith((daemon.url, "data:")) for url in user.requests)
+
+
+def test_an_operator_teaches_a_type_and_an_engineer_calibrates(chromium, serve, board, frames, tmp_path):
+    camera, user = frames(), User(chromium, os.environ.get("SORTLINE_LANGUAGE", "zh"))
+    pictures = [board_picture(3), *fed(Shape(27, 20, 14), 4), *fed(ELEVENTH, 30), *fed(Shape(52, 30, 24), 1)]
+    for number, picture in enumerate([*pictures, *fed(TYPES["C"], 1), *fed(ELEVENTH, 1, seed=1)]):
+        write_picture(tmp_path / "frames" / f"{number:03}.png", picture)
+    daemon = serve(line_toml(board, camera, "CD", controller="deadline_ms = 5000"))
+    user.page.goto(f"{daemon.url}/#key={TOKEN}")
+    user.go("setup")
+    expect(user.find("#live img")).to_be_visible()
+    user.field("setup.square_mm").fill("8")
+    user.press("setup.calibrate")
+    expect(user.find("#calibration")).to_contain_text("0.250")
+    user.find("#calibration summary").click()
+    user.press("setup.commission")
+    user.sees("#commissioning", "setup.pictures_missing", count=24)
+    user.look("calibration")
+
+    user.press("order.start")
+    user.sees("#state", "state.running")
+    assert [board.trigger()[1] for _ in range(5)] == [0] * 5
+    wait_for(lambda: len(daemon.parts()) == 5)
+    user.go("teach")
+    user.field("teach.name").fill(NAME)
+    user.press("teach.begin")
+    user.sees("#feeding", "teach.feed", type=NAME)
+    assert [board.trigger()[1] for _ in range(32)] == [0] * 31 + [1]
+    expect(user.find("#feeding [role=status]")).to_have_text("31")
+    user.press("teach.refresh")
+    expect(user.find("#inbox .items > li").nth(2)).to_be_visible()
+    user.look("feeding")
+    user.press("teach.learn")
+    user.sees("#verdict", "teach.passed")
+    user.sees("dialog", "stray.odd")
+    user.find("dialog .fed button").last.click()
+    user.sees("dialog", "teach.dropped")
+    user.field("column.gate", "dialog").select_option("2")
+    expect(user.find("dialog button.primary")).to_be_enabled()
+    user.look("verdict")
+    user.press("teach.save", "dialog")
+    user.sees("dialog", "recipes.now_sorted")
+    user.confirm("recipes.switch_now")
+    assert board.trigger()[1] == 2
+
+    groups = len(daemon.ask("GET", "inbox"))
+    expect(user.find("#inbox .items > li")).to_have_count(groups)
+    user.find("#inbox select").first.select_option("J")
+    expect(user.find("#inbox .items > li")).to_have_count(groups - 1)
+    user.go("parts")
+    user.find("tbody tr").first.click()
+    expect(user.find("dialog")).to_contain_text(re.compile(r"4[34]\.\d . 3[23]\.\d mm"))
+    assert user.errors == []

@@ -136,7 +136,10 @@ def choose_thresholds(held_out: Mapping[float, Sequence[Observation]], manifest:
         return fates["recheck"] + _RECHECKS_PER_WRONG * fates["wrong"]
 
     def best_at(present: float) -> Thresholds:
-        strictest_first = (Thresholds(present=present, certainty=c) for c in reversed(_CERTAINTIES))
+        strictest_first = (
+            Thresholds(present=present, confidence=manifest.thresholds.confidence, certainty=c)
+            for c in reversed(_CERTAINTIES)
+        )
         return min(strictest_first, key=partial(cost, names_only=True))
 
     return min(map(best_at, held_out), key=partial(cost, names_only=False))

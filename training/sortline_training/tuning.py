@@ -6,6 +6,7 @@ import numpy as np
 
 from sortline_hardware.pictures import Picture, read_picture
 from sortline_service.vision import Detector
+from sortline_service.vision.identity.check import FAINT
 from sortline_service.vision.model_file import Model, Thresholds
 from sortline_service.vision.runtime import open_runtime
 from sortline_training.crops import Crops
@@ -44,7 +45,8 @@ def add_identity(student: Model, embedder: Model, crops: Crops, material: Materi
     small = quantise(embedder, calibration)
     holds = 1 - np.mean(np.sum(_looks(embedder, trial) * _looks(small, trial), 1)) < _QUANTISING_MAY_LOSE
     model = enrol(student, small if holds else embedder, material, lambda share: report("gallery", share, ""))
-    return _with_thresholds(model, material, report)
+    # Once the second look has confirmed a part, the student need not be as confident that it is there.
+    return _with_thresholds(model.with_manifest(thresholds=Thresholds(confidence=FAINT)), material, report)
 
 
 def _looks(embedder: Model, crops: list[Picture]) -> Any:
@@ -55,6 +57,9 @@ def _looks(embedder: Model, crops: list[Picture]) -> Any:
 
 
 def _with_thresholds(model: Model, material: Material, report: Report) -> Model:
-    tried = {present: model.with_manifest(thresholds=Thresholds(present=present)) for present in PRESENCES}
+    given = model.manifest.thresholds
+    tried = {
+        present: model.with_manifest(thresholds=given.model_copy(update={"present": present})) for present in PRESENCES
+    }
     seen = {present: observe(one, material.held_out, "thresholds", report) for present, one in tried.items()}
     return model.with_manifest(thresholds=choose_thresholds(seen, model.manifest))

@@ -3,7 +3,6 @@
 Belt and parts differ from picture to picture, so both views are medians over a run of pictures.
 """
 
-import math
 import warnings
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
@@ -21,7 +20,7 @@ PICTURES = 24  # in a view
 _DIMMEST, _BRIGHTEST = 0.8, 1.25  # times the light at commissioning
 _MOST_BLUR_SHARE = 0.0022  # of the long side, on top of the blur at commissioning
 _MOST_SHIFT_SHARE = 0.025  # likewise
-_SURE_SHIFT = 0.15  # the least peak of a phase correlation that means anything
+_GOOD_FIT, _BETTER_FIT = 0.7, 0.1  # correlations
 _SPOT_SHARE, _SPOT_AREA = 0.2, 0.005  # a spot is this much darker or brighter, over this share of the picture
 _SHADOW_PX = 3
 
@@ -68,23 +67,29 @@ def changes(then: Glance, now: Glance) -> list[Change]:
     found: dict[Change, object] = {
         "light": not _DIMMEST < gain < _BRIGHTEST,
         "focus": now.blur**2 - then.blur**2 > _MOST_BLUR_SHARE**2,
-        "moved": (moved := _has_moved(then, now, both)),
+        "moved": (moved := _has_moved(then, now)),
         "dirt": not moved and _has_spot(np.where(both, (now.belt + 1) / (then.belt + 1) / gain, 1)),
     }
     return [change for change, holds in found.items() if holds]
 
 
-def _has_moved(then: Glance, now: Glance, both: np.ndarray) -> bool:
-    """By the side of the parts that the switch fixes, or by what stands still, such as rails and worn lanes."""
+def _has_moved(then: Glance, now: Glance) -> bool:
+    """By the side of the parts that the switch fixes, or by what stands still, such as rails."""
     steady = np.maximum(then.box_spread, now.box_spread) < _MOST_SHIFT_SHARE / 3
     if (np.abs(now.box - then.box)[steady] > _MOST_SHIFT_SHARE).any():
         return True
-    filled = [np.where(both, view.belt, np.median(view.belt[both])).astype(np.float32) for view in (then, now)]
-    # Blanked at the rim of what is covered, since that edge would seem to stand still.
-    inside = cv2.erode(both.astype(np.uint8), np.ones((9, 9), np.uint8))
-    before, after = ((belt - cv2.blur(belt, (9, 9))) * inside for belt in filled)
-    shift, peak = cv2.phaseCorrelate(before, after, cv2.createHanningWindow(both.shape[::-1], cv2.CV_32F))
-    return peak > _SURE_SHIFT and math.hypot(*shift) > _MOST_SHIFT_SHARE * max(both.shape)
+    # The old view's middle is slid over the new one. It must fit clearly better far from its place than near it.
+    before, after = (np.nan_to_num(view.belt - cv2.blur(filled(view.belt), (15, 15))) for view in (then, now))
+    reach, near = min(before.shape) // 6, int(_MOST_SHIFT_SHARE * max(before.shape))
+    if reach <= near:
+        return False
+    fits = cv2.matchTemplate(after, before[reach:-reach, reach:-reach], cv2.TM_CCOEFF_NORMED)
+    in_place = fits[reach - near : reach + near + 1, reach - near : reach + near + 1].max()
+    return bool(fits.max() > max(_GOOD_FIT, in_place + _BETTER_FIT))
+
+
+def filled(belt: Floats) -> Floats:
+    return np.nan_to_num(belt, nan=float(np.nanmedian(belt)))
 
 
 def _has_spot(ratio: np.ndarray) -> bool:

@@ -19,7 +19,7 @@ from sortline_service.vision.runtime import Runtime
 AGREES = 0.6  # the share that the second look must give a type, at the least
 _MOST_CHECKED = 32  # boxes a picture; the rest stay unsure
 _SAME_PART_IOU = 0.6
-_FAINT, _SOLID = 0.25, 0.5  # confidences
+FAINT, _SOLID = 0.25, 0.5  # confidences
 
 _Readings: TypeAlias = dict[Box, tuple[Reading, Extent | None]]
 
@@ -54,7 +54,7 @@ class IdentityCheck:
     def apply(self, picture: Picture, found: list[Detection]) -> list[Detection]:
         """Only a detection without a doubt has been confirmed."""
         parts = list(dict.fromkeys(one.box for one in found if one.confidence >= self._present))
-        solid = {one.box for one in found if one.confidence >= _FAINT}
+        solid = {one.box for one in found if one.confidence >= FAINT}
         readings = {box: self._read(picture, box) for box in parts[:_MOST_CHECKED]}
         checked: dict[tuple[str, Box], Detection] = {}
         for one in found:
@@ -92,15 +92,19 @@ class IdentityCheck:
 
     def _without_echoes(self, picture: Picture, found: list[Detection], readings: _Readings) -> list[Detection]:
         """Drops the student's weaker boxes that are explained by a confirmed part beside them."""
-        confirmed = [one for one in found if not one.doubt and one.confidence >= _FAINT]
+        confirmed = [one for one in found if not one.doubt and one.confidence >= FAINT]
 
         def explains(part: Detection, one: Detection) -> bool:
             index = self._types.index(part.type)
             if index >= self._learnt and one.confidence < _SOLID and _is_guess_at(part, one):
                 return True  # the student has never seen such a part, and sees pieces of others in it
-            if one.confidence >= _FAINT:
+            if one.confidence >= FAINT:
                 return False
-            if readings[one.box][0].shares[index] >= AGREES and _overlap(one.box, part.box) > _SAME_PART_IOU:
+            reading = readings[one.box][0]
+            upon = (
+                _is_within(one.box, part.box) if one.type == part.type else _overlap(one.box, part.box) > _SAME_PART_IOU
+            )
+            if (upon and reading.shares[index] >= AGREES) or (reading.bare and not touch(one.box, part.box)):
                 return True
             return bool(part.extent and is_bare(picture, one.box, part.extent))
 
@@ -121,9 +125,13 @@ class IdentityCheck:
 
 
 def _is_guess_at(part: Detection, one: Detection) -> bool:
-    (x0, y0, x1, y1), (left, top, right, bottom) = one.box, part.box
-    within = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
-    return bool(one.doubt or one.type == part.type) and within > _SAME_PART_IOU * (x1 - x0) * (y1 - y0)
+    return bool(one.doubt or one.type == part.type) and _is_within(one.box, part.box)
+
+
+def _is_within(box: Box, other: Box) -> bool:
+    (x0, y0, x1, y1), (left, top, right, bottom) = box, other
+    shared = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
+    return shared > _SAME_PART_IOU * (x1 - x0) * (y1 - y0)
 
 
 def _overlap(box: Box, other: Box) -> float:

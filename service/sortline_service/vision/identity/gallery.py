@@ -14,7 +14,7 @@ from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.outline import MEASURES
 
 MOST_EXAMPLES, NEIGHBOURS = 64, 3
-_SHARPNESS = 16  # of the softmax over the types' distances
+_SHARPNESS = 3  # a type that is farther by the usual distance is e^3 times less likely
 _UNGAUGED = ([-np.inf] * MEASURES, [np.inf] * MEASURES)
 
 Measures = Annotated[list[float], Field(min_length=MEASURES, max_length=MEASURES)]
@@ -25,7 +25,9 @@ class Kind(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    reach: float  # the farthest that a part's looks may be from its nearest examples, as 1 - cosine
+    # Distances from a part's looks to the type's nearest examples, as 1 - cosine.
+    usual: float = Field(gt=0)  # few of its own parts are farther
+    reach: float  # a part that is farther is not of it
     # The least and the most of each of the outline's measures, as shares of the picture's long side.
     # None if its parts showed no steady outline.
     tolerance: tuple[Measures, Measures] | None = None
@@ -42,6 +44,7 @@ class Samples(NamedTuple):
 class Reading(NamedTuple):
     shares: Floats  # each type's probability; all 0 if the part is like none
     misshapen: bool  # it has the looks of a type, but not the measures
+    bare: bool  # it looks much more like the belt than like any type
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Gallery:
     kinds: Sequence[Kind]
     examples: Sequence[Samples]
     belt: Picture | None = None  # empty, if parts are to be found against it
+    phantoms: Floats | None = None  # the looks of places on the belt that the student takes for parts
 
     def to_bytes(self) -> bytes:
         arrays = {
@@ -56,9 +60,8 @@ class Gallery:
             for index, some in enumerate(self.examples)
             for name, array in some._asdict().items()
         }
-        np.savez(
-            file := io.BytesIO(), allow_pickle=False, **arrays, **({} if self.belt is None else {"belt": self.belt})
-        )
+        arrays |= {name: array for name in ("belt", "phantoms") if (array := getattr(self, name)) is not None}
+        np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
         return file.getvalue()
 
     @classmethod
@@ -67,7 +70,7 @@ class Gallery:
         examples = [Samples(arrays[f"looks{index}"], arrays[f"measures{index}"]) for index in range(len(kinds))]
         if any((*a.shape, *b.shape) != (min(len(a), MOST_EXAMPLES), LOOKS, len(a), MEASURES) for a, b in examples):
             raise ValueError("the gallery's examples have the wrong shape")
-        return cls(kinds, examples, arrays.get("belt"))
+        return cls(kinds, examples, arrays.get("belt"), arrays.get("phantoms"))
 
     def with_type(self, index: int, kind: Kind, samples: Samples) -> Self:
         """In place of the type at this index, or after the last."""
@@ -86,6 +89,8 @@ class Reader:
         self._reaches = np.array([kind.reach for kind in gallery.kinds])
         self._low, self._high = np.array([kind.tolerance or _UNGAUGED for kind in gallery.kinds]).transpose(1, 0, 2)
         self._ungauged = np.array([not kind.tolerance for kind in gallery.kinds])
+        self._phantoms = np.zeros((1, LOOKS), np.float32) if gallery.phantoms is None else gallery.phantoms
+        self._sharpness = _SHARPNESS / float(np.median([kind.usual for kind in gallery.kinds]))
         self.measures = not self._ungauged.all()
 
     def read(self, looks: Floats, measures: Floats, itself: tuple[int, int] | None = None) -> Reading:
@@ -96,11 +101,12 @@ class Reader:
         distances = nearest(cosines)
         near = distances <= self._reaches
         fits = self._ungauged | ((self._low <= measures) & (measures <= self._high)).all(1)
+        bare = bool(nearest(self._phantoms @ looks) < distances.min() / 2)
         if not (near & fits).any():
-            return Reading(np.zeros_like(distances), bool(near.any()))
+            return Reading(np.zeros_like(distances), bool(near.any()), bare)
         # A type just out of reach still casts doubt on the others.
-        odds = np.exp(-_SHARPNESS * distances) * fits
-        return Reading(odds * near / odds.sum(), False)
+        odds = np.exp(-self._sharpness * (distances - distances[fits].min()).clip(0)) * fits
+        return Reading(odds * near / odds.sum(), False, bare)
 
 
 def nearest(cosines: Floats) -> Floats:

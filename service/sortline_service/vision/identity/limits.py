@@ -12,15 +12,15 @@ _LOOSEST_SHARE = 0.1  # of the length; a wider tolerance means that outlines are
 _STEADY_SHARE, _FEWEST_OUTLINES = 0.9, 8
 _USUAL_SHARE = 0.98  # of a type's parts lie within the usual distance of its examples
 _GAUGED_MARGIN = 4  # looks need only a loose limit where the measures have a tight one
-_NEAREST_REACH, _FARTHEST_REACH = 0.02, 0.5
+_NEAREST_USUAL, _FARTHEST_REACH = 0.02, 0.5
 
 
 def kind_of(distances: Floats, measures: Floats, margin: float) -> Kind:
     """`distances` are of parts that are not among the examples themselves. `margin` widens their usual one."""
     limits = tolerance(measures)
-    usual = float(np.quantile(distances, _USUAL_SHARE)) if len(distances) else 0
-    reach = max(usual * margin, _NEAREST_REACH) * (_GAUGED_MARGIN if limits else 1)
-    return Kind(reach=round(min(reach, _FARTHEST_REACH), 5), tolerance=limits)
+    usual = max(float(np.quantile(distances, _USUAL_SHARE)) if len(distances) else 0, _NEAREST_USUAL)
+    reach = min(usual * margin * (_GAUGED_MARGIN if limits else 1), _FARTHEST_REACH)
+    return Kind(usual=round(usual, 5), reach=round(reach, 5), tolerance=limits)
 
 
 def tolerance(measures: Floats, steady_share: float = _STEADY_SHARE) -> tuple[list[float], list[float]] | None:

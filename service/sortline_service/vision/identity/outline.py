@@ -10,7 +10,8 @@ import numpy as np
 
 from sortline_hardware.pictures import Picture
 
-_SIDE_PX, _BELT_PX = 160, 10  # a larger part is shrunk to this, and gets this much belt around it
+_SIDE_PX = 160  # a larger part is shrunk to this
+_BELT_PX, _MOST_BELT_PX = 10, 32  # around its box
 _EDGE_SHARE = 0.2  # of the way from the belt's grey to the part's; low, since curved faces darken at their edge
 _FAINTEST = 8  # grey levels between part and belt
 _CALIPER_PX = 4  # how far a side is sought from where the outline has it
@@ -32,12 +33,12 @@ class Outline(NamedTuple):
 MEASURES = 8
 
 
-def outline(picture: Picture, box: Sequence[float]) -> Outline | None:
+def outline(picture: Picture, box: Sequence[float], belt_px: int = _BELT_PX) -> Outline | None:
     """None unless something stands out, and ends near the box."""
     x0, y0, x1, y1 = box
     scale = min(_SIDE_PX / max(x1 - x0, y1 - y0, 1), 1)
-    left, top = (max(int(edge - _BELT_PX / scale), 0) for edge in (x0, y0))
-    grey: cv2.typing.MatLike = picture[top : int(y1 + _BELT_PX / scale), left : int(x1 + _BELT_PX / scale)]
+    left, top = (max(int(edge - belt_px / scale), 0) for edge in (x0, y0))
+    grey: cv2.typing.MatLike = picture[top : int(y1 + belt_px / scale), left : int(x1 + belt_px / scale)]
     if min(grey.shape[:2]) * scale < 4:
         return None
     grey = cv2.resize(grey, None, fx=scale, fy=scale)
@@ -50,7 +51,7 @@ def outline(picture: Picture, box: Sequence[float]) -> Outline | None:
         return None
     x, y, width, height = cv2.boundingRect(rough)
     if min(x, y, grey.shape[1] - x - width, grey.shape[0] - y - height) == 0:  # the box holds only a piece of it
-        return None
+        return outline(picture, box, _MOST_BELT_PX) if belt_px < _MOST_BELT_PX else None
 
     # Turned upright, each side's edge is the steepest step in a mean over all rows or all columns.
     centre, sides, angle_deg = cv2.minAreaRect(rough)
@@ -96,6 +97,8 @@ def _caliper(profile: cv2.typing.MatLike) -> tuple[float, float]:
     def rise(means: list[float]) -> float:
         steps = [after - before for before, after in pairwise(means[: min(5 * _CALIPER_PX, len(means) // 2 + 2)])]
         at = max(range(_CALIPER_PX, len(steps) - 1), key=steps.__getitem__)
+        if steps[at] < 2 * steps[min(at + 3, len(steps) - 1)] or steps[at] < 2 * steps[at - 3]:
+            return 2 * _CALIPER_PX + 1  # a ramp: the part ends in a tip, and the outline knows best
         before, peak, after = steps[at - 1 : at + 2]
         return at + 1 + min(max((after - before) / max(4 * peak - 2 * (before + after), 1e-6), -0.5), 0.5)
 

@@ -8,6 +8,7 @@ import { clock, gateName, guess, keysOf, number, place, stamp, t } from "../word
 function PartDialog({ id, close }) {
   const { data: part, problem } = useGet(address(`parts/${id}`));
   const { data: recipe } = useGet(part?.recipe && address(`recipes/${part.recipe}`));
+  const extent = part?.detections.find((one) => one.score === part.score)?.extent_mm;
   const steps = part && ["picture_ms", "decided_ms", "command_ms", "reported_ms"].filter((key) => part[key] !== null);
   return html`
     <${Dialog} wide title=${t("word.part", { id })} close=${close}>
@@ -20,6 +21,7 @@ function PartDialog({ id, close }) {
               <${Fact} name=${t("column.went_to")}><b>${place(part)}</b>${part.confirmed && ` · ${t("parts.confirmed")}`}<//>
               <${Fact} name=${t("column.reason")}>${part.reason ? t(`reason.${part.reason}`) : "–"}<//>
               <${Fact} name=${t("column.type")}>${guess(part) || "–"}${part.score !== null && ` · ${t("column.score")} ${part.score.toFixed(2)}`}<//>
+              ${extent && html`<${Fact} name=${t("parts.measured")}>${extent.length.toFixed(1)} × ${extent.width.toFixed(1)} mm · ${Math.round(extent.angle_deg)}°<//>`}
               ${part.planned_gate > 0 && part.outcome !== "sorted" && html`<${Fact} name=${t("parts.planned")}>${gateName(part.planned_gate)}<//>`}
               <${Fact} name=${t("column.lot")}>${part.lot ?? "–"}<//>
               <${Fact} name=${t("column.recipe")}>${recipe?.name ?? part.recipe ?? "–"}<//>
