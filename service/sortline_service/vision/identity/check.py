@@ -1,5 +1,6 @@
 """Confirms, doubts or renames what the student has found."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +20,7 @@ from sortline_service.vision.runtime import Runtime
 AGREES = 0.6  # the share that the second look must give a type, at the least
 _MOST_CHECKED = 32  # boxes a picture; the rest stay unsure
 _SAME_PART_IOU = 0.6
+_TWINS_SHARE = 0.03  # of the width, by which two measurements of one outline differ
 FAINT, _SOLID = 0.25, 0.5  # confidences
 
 _Readings: TypeAlias = dict[Box, tuple[Reading, Extent | None]]
@@ -56,14 +58,15 @@ class IdentityCheck:
         parts = list(dict.fromkeys(one.box for one in found if one.confidence >= self._present))
         solid = {one.box for one in found if one.confidence >= FAINT}
         readings = {box: self._read(picture, box) for box in parts[:_MOST_CHECKED]}
+        firsts = {box: next(first for first in readings if _are_twins(first, box, readings)) for box in readings}
         checked: dict[tuple[str, Box], Detection] = {}
         for one in found:
-            if one.box in readings:
-                crowded = any(touch(one.box, other) for other in solid if other != one.box)
+            if first := firsts.get(one.box):
+                crowded = any(touch(one.box, other) for other in solid if firsts.get(other) != first)
                 one = self._judged(one, *readings[one.box], crowded=crowded)
             else:
                 one = one._replace(doubt=Doubt.UNSURE)
-            checked.setdefault((one.type, one.box), one)  # a part's less likely types may now have one name
+            checked.setdefault((one.type, first or one.box), one)  # several guesses at a part may now have one name
         detections = self._without_echoes(picture, list(checked.values()), readings)
         if self._belt is not None:
             detections = self._with_blobs(picture, detections, locate(picture, self._belt))
@@ -122,6 +125,14 @@ class IdentityCheck:
         found = [one for one in found if not any(_is_guess_at(blob, one) for blob in taught)]
         unseen = [blob for blob in blobs if blob.doubt and not any(touch(blob.box, one.box) for one in found)]
         return [*found, *taught, *unseen]
+
+
+def _are_twins(box: Box, other: Box, readings: _Readings) -> bool:
+    """Two boxes around one outline, as the student draws for a part between two sizes that it knows."""
+    if box == other:
+        return True
+    own, its = readings[box][1], readings[other][1]
+    return bool(own and its and math.dist(own[:4], its[:4]) < _TWINS_SHARE * own.width and _overlap(box, other) > 0.5)
 
 
 def _is_guess_at(part: Detection, one: Detection) -> bool:
