@@ -32,7 +32,7 @@ def teach(
     require_model_name(out)
     if fresh and model:
         raise InputError("--fresh begins a model of its own, so it takes no --model")
-    start = teaching.first_model() if fresh else Model.read(model or BUNDLED)
+    start = teaching.first_model("top") if fresh else Model.read(model or BUNDLED)
     levels = start.manifest.levels
     paths = [path for path in list_pictures(photos, deep=True) if not (belt and path.resolve() == belt.resolve())]
     empty = read_picture(belt, levels) if belt else None
@@ -54,7 +54,7 @@ def _in_words(taught: "Taught", out: Path) -> str:
         if not pair.separate:
             lines.append(
                 f"This camera cannot tell it from {pair.type}: {pair.new_taken_for_it:.0%} of its parts "
-                f"and {pair.it_now_unsure:.0%} of that type's would go to recheck."
+                f"may be taken for that, and {pair.it_now_unsure:.0%} of that type's would now go to recheck."
             )
     if taught.pairs and all(pair.separate for pair in taught.pairs):
         lines.append("It is told from each other type, and those still pass.")

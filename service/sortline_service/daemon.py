@@ -54,7 +54,7 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
                 cookbook.active()
                 access = Access(store.folder)
                 classroom = Classroom(line, store, cookbook, workshop, steward.lookout)
-                retraining = stack.enter_context(closing(Retraining(store.folder, classroom, cookbook)))
+                retraining = stack.enter_context(closing(Retraining(store.folder, line, classroom, cookbook)))
                 plant = Plant(
                     file,
                     line,

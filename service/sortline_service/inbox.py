@@ -9,11 +9,9 @@ from sortline_hardware.pictures import Picture
 from sortline_service.teaching import readable
 from sortline_service.vision.decoding import Box
 from sortline_service.vision.identity.check import Sight, see
-from sortline_service.vision.identity.limits import least_slack
+from sortline_service.vision.identity.limits import ALIKE, measure_alike
 from sortline_service.vision.model_file import Model, bundled_embedder
 from sortline_service.vision.runtime import open_runtime
-
-_ALIKE = 0.2  # as 1 - cosine
 
 
 def group(model_path: Path, parts: Sequence[tuple[int, Path, Box]]) -> list[list[int]]:
@@ -28,10 +26,10 @@ def group(model_path: Path, parts: Sequence[tuple[int, Path, Box]]) -> list[list
     if not sights:
         return []
     looks, measures = (np.array([one[field] for one in sights.values()]) for field in (0, 1))
-    alike = looks @ looks.T > 1 - _ALIKE
+    alike = looks @ looks.T > 1 - ALIKE
     identity = model.manifest.identity
     if not identity or any(kind.tolerance for kind in identity.kinds):  # outlines mean something on this belt
-        alike &= ~(np.abs(measures - measures[:, None]) > least_slack(measures)[:, None]).any(2)
+        alike &= measure_alike(measures) | np.eye(len(sights), dtype=bool)
     ids, left, groups = np.array(list(sights)), np.ones(len(sights), bool), []
     while left.any():
         members = alike[((alike & left).sum(1) * left).argmax()] & left

@@ -55,6 +55,13 @@ class Lookout:
             self.missing = PICTURES
 
     def offer(self, live: LivePicture) -> None:
+        try:
+            if live.detections:  # or else its part would be taken for belt
+                self._look(live)
+        except Exception:  # the caller also looks after the records
+            log.exception("a picture could not be held against the commissioning picture")
+
+    def _look(self, live: LivePicture) -> None:
         with self._lock:
             is_due = self.missing or (self._then and time.monotonic() >= self._next_s)
             if live is self._seen or not is_due:

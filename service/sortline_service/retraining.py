@@ -16,6 +16,7 @@ from typing import Literal
 from sortline_hardware.errors import InputError
 from sortline_service.classroom import Classroom
 from sortline_service.cookbook import Cookbook
+from sortline_service.supervisor import Supervisor
 from sortline_service.vision.model_file import Model
 from sortline_service.words import RefusedError
 
@@ -39,9 +40,10 @@ def is_installed() -> bool:
 
 
 class Retraining:
-    def __init__(self, data: Path, classroom: Classroom, cookbook: Cookbook):
+    def __init__(self, data: Path, line: Supervisor, classroom: Classroom, cookbook: Cookbook):
         self.progress = Progress()
         self.folder, self._classroom, self._cookbook = data / "training", classroom, cookbook
+        self._line = line
         self._process: subprocess.Popen[str] | None = None
         self._thread = threading.Thread()
         self._lock = threading.Lock()
@@ -90,14 +92,22 @@ class Retraining:
         command += [f"--minutes={self.progress.minutes}", f"--levels={levels}", "--no-mirror"]
         command += [f"--start={model if manifest.architecture.is_default else 'bundled'}"]
         command += [f"--size={max(manifest.input_size)}"] if manifest.learnt_count else []
+        # A GPU does not let the line go first, so training keeps off one that sorts.
+        environment = os.environ | ({"CUDA_VISIBLE_DEVICES": ""} if self._line.snapshot.model.device == "cuda" else {})
         with self._lock:
             if self.progress.state != "running":
                 raise InputError("cancelled")
             process = self._process = subprocess.Popen(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
+                command,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+                env=environment,
+                creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
             )
         with process:
-            with suppress(AttributeError, OSError):  # Windows has no such call
+            with suppress(AttributeError, OSError):  # Windows has taken the flag instead
                 os.setpriority(os.PRIO_PROCESS, process.pid, 19)
             for line in process.stderr or ():
                 with self._lock:

@@ -15,12 +15,12 @@ from sortline_hardware.errors import InputError
 from sortline_hardware.levels import Levels
 from sortline_hardware.pictures import Picture, read_picture
 from sortline_service.vision import Detector
-from sortline_service.vision.decoding import UNKNOWN, Box
+from sortline_service.vision.decoding import UNKNOWN, Box, overlap
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.identity import belt
-from sortline_service.vision.identity.check import AGREES, FAINT, Sight, samples_of, see
-from sortline_service.vision.identity.gallery import Gallery, Reader, Samples, nearest, spread
-from sortline_service.vision.identity.limits import kind_of, tolerance
+from sortline_service.vision.identity.check import AGREES, FAINT, TWINS_IOU, Sight, samples_of, see
+from sortline_service.vision.identity.gallery import NEIGHBOURS, Gallery, Reader, Samples, nearest, spread
+from sortline_service.vision.identity.limits import ALIKE, kind_of, measure_alike, tolerance
 from sortline_service.vision.model_file import Model, Thresholds, bundled_embedder
 from sortline_service.vision.runtime import open_runtime
 from sortline_service.vision.verdict import TAUGHT_CERTAINTY, is_cut_off
@@ -30,7 +30,8 @@ FEWEST_PARTS, MOST_PICTURES = 12, 500
 _LONGEST_NAME = 60
 _FOUND_SHARE = 0.7  # of the pictures must show the student one part, or else the belt finds the parts
 _MARGIN = 1.5  # on the usual distance, since a few dozen parts show less than a shift's
-_STRAY_TIMES = 5  # the median distance
+_GROUP_SHARE = 0.35  # of the parts make a group
+_STRAY_TIMES = 4  # as far from its middle as its farthest member
 _PASS_SHARE, _MOST_LOST_SHARE = 0.9, 0.02
 
 
@@ -78,9 +79,9 @@ class Taught:
         return RefusedError("same_as_type", ", ".join(taken)) if taken else RefusedError("too_few_parts", FEWEST_PARTS)
 
 
-def first_model() -> Model:
+def first_model(levels: Levels) -> Model:
     """For a line whose parts no student knows. It has the bundled identity network, and no types."""
-    return bundled_embedder().with_manifest(types=[], thresholds=Thresholds(), picture_size=None, levels="stretch")
+    return bundled_embedder().with_manifest(types=[], thresholds=Thresholds(), picture_size=None, levels=levels)
 
 
 def readable(path: Path | None, levels: Levels) -> Picture | None:
@@ -151,7 +152,7 @@ class _Finder:
         self._manifest = model.with_manifest(picture_size=self.size).manifest
         if sizes and singles < _FOUND_SHARE * sizes.total():
             self._student = None
-            if empty is not None:
+            if empty is not None and self._manifest.suits(size_of(empty)):
                 self.belt = belt.small(empty)
             elif self.belt is None:
                 self.belt = belt.empty_belt([small for size, small in smalls if size == sizes.most_common(1)[0][0]])
@@ -167,7 +168,8 @@ class _Finder:
 
     def _by_student(self, picture: Picture) -> list[Box]:
         found = self._student.inspect(picture) if self._student else []
-        return [one.box for one in found if one.confidence >= FAINT]
+        boxes = [one.box for one in found if one.confidence >= FAINT]
+        return [box for n, box in enumerate(boxes) if all(overlap(box, better) <= TWINS_IOU for better in boxes[:n])]
 
 
 def _distances_within(samples: Samples) -> np.ndarray:
@@ -177,11 +179,14 @@ def _distances_within(samples: Samples) -> np.ndarray:
 
 
 def _odd_ones(samples: Samples) -> np.ndarray:
-    """Unlike the majority in their measures, if it has steady ones, or else in their looks."""
-    if limits := tolerance(samples.measures, steady_share=0.7):
+    """Unlike the largest group that measures alike, or else that looks alike. Another type may be nearly as common."""
+    alike = measure_alike(samples.measures)
+    group = alike[alike.sum(1).argmax()]
+    if group.mean() >= _GROUP_SHARE and (limits := tolerance(samples.measures[group])):
         return np.asarray(~((limits[0] <= samples.measures) & (samples.measures <= limits[1])).all(1))
-    apart = 1 - np.median(samples.looks @ samples.looks.T, 1)
-    return np.asarray(apart > _STRAY_TIMES * np.median(apart))
+    apart = 1 - samples.looks @ samples.looks.T
+    usual = np.quantile(apart, _GROUP_SHARE, axis=1)
+    return np.asarray(apart[usual.argmin()] > max(_STRAY_TIMES * usual.min(), ALIKE))
 
 
 def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, learnt: int, taught: Taught) -> Taught:
@@ -193,7 +198,9 @@ def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, learnt
     sure, own = TAUGHT_CERTAINTY, shares(after, new)
     taught.recognised = float(np.mean(own[:, new] >= sure))
     for index, name in enumerate(types):
-        if index != new and len(after.examples[index].looks):
+        if index != new and len(after.examples[index].looks) < NEIGHBOURS:  # so nothing can be said
+            taught.pairs.append(Pair(name, 0, 0, 0, separate=False))
+        elif index != new:
             was, now = shares(before, index), shares(after, index)
             confused = float(np.mean(own[:, index] > 1 - sure))
             needed = AGREES if index < learnt else sure

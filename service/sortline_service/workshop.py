@@ -111,9 +111,9 @@ def detect(model: Path, recipe: Recipe, upload: bytes) -> tuple[tuple[int, int],
     return size_of(picture), found, recipe.decide(found, size_of(picture))
 
 
-def teach(model: Path | None, name: str, pictures: list[Path | None], belt: Picture | None) -> teaching.Taught:
-    """With no model, it begins one."""
-    start = Model.read(model) if model else teaching.first_model()
+def teach(model: Path, fresh: bool, name: str, pictures: list[Path | None], belt: Picture | None) -> teaching.Taught:
+    start = Model.read(model)
+    start = teaching.first_model(start.manifest.levels) if fresh else start  # the kept pictures were mapped by those
     return teaching.teach(start, name, [partial(teaching.readable, path, "top") for path in pictures], belt)
 
 

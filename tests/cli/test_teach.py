@@ -62,6 +62,15 @@ def test_a_line_begins_from_nothing_with_parts_that_are_no_tiles(sortline, tmp_p
     assert "no student" in sortline("detect", photos, "--model", model, "--no-identify", fails=True)
 
 
+def test_of_two_types_fed_under_one_name_only_the_commoner_is_learnt(sortline, tmp_path):
+    photos = saved(tmp_path / "photos", [*hardware("washer", 18), *hardware("bracket", 14)])
+    verdict = json.loads(
+        sortline("teach", photos, "--type", "a", "--fresh", "--out", tmp_path / "a.sortline", "--json")
+    )
+    assert verdict["pictures"] == 18
+    assert set(bins(tmp_path / "a.sortline", hardware("bracket", 5, seed=1))) == {None}
+
+
 def test_a_type_that_this_camera_cannot_tell_from_another_is_named(sortline, tmp_path):
     photos, out = saved(tmp_path / "photos", fed(TYPES["D"], 30)), tmp_path / "d.sortline"
     done = subprocess.run(

@@ -25,6 +25,7 @@ SMALL = ["--size", "128"]
 def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path, method):
     out = tmp_path / "new.sortline"
     arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--method", method, "--start", "teacher", *SMALL]
+    arguments += ["--no-identify"] * (method != "default")
     with subprocess.Popen([*COMMAND, *arguments]) as first:
         (teacher,) = wait_for(lambda: list(tmp_path.glob("new.work/*/teacher-*.pt")), 120)
         first.kill()
@@ -36,6 +37,7 @@ def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, t
     model = Model.read(out)
     lineage = model.manifest.lineage
     assert model.manifest.input_size == (128, 96)
+    assert bool(model.embedder) == (method == "default")
     assert summary["parameters"] <= (0.3 if method == "lkd" else 0.15) * lineage["teacher"]["parameters"]
     assert (lineage["student"]["architecture"] == "yolov8n-ldconv-ca") == (method == "lkd")
     assert lineage["student"]["taught_steps"] > 0
@@ -90,7 +92,7 @@ def test_studies_write_their_tables_and_share_their_networks(sortline, tiles, tm
 
 
 def test_training_on_from_a_model_keeps_its_types_in_any_order(tiles, tmp_path):
-    dataset, old = open_dataset(tiles), Model.read(BUNDLED)
+    dataset, old = open_dataset(tiles), Model.read(BUNDLED).alone()
     old = old.with_manifest(types=["gone", *old.manifest.types[:0:-1]])  # so its J names what the set calls B
     material = prepare_material(dataset, 128, Variation(), tmp_path, lambda *_: None)
     network = School(material, 0, lambda *_: None).successor(old, DEFAULT.schooling, Budget(epochs=0.01)).network

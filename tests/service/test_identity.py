@@ -65,7 +65,11 @@ def test_the_gallery_says_unknown_unsure_or_misshapen():
     reader, fitting = Reader(Gallery([gauged, Kind(usual=0.1, reach=0.4)], examples)), np.full(8, 0.5)
     assert reader.read(a, fitting).shares == pytest.approx([1, 0], abs=1e-3)
     assert reader.read((a + b) / 2**0.5, fitting).shares == pytest.approx([0.5, 0.5])
-    assert reader.read((a + b) / 2**0.5, 3 * fitting).shares.tolist() == [0, 1]
+    assert reader.read((a + b) / 2**0.5, 3 * fitting).shares == pytest.approx([0, 0.5])
+    chipped = 0.87 * a + 0.49 * b  # within the reach of both, but much nearer the one whose measures it fails
+    assert (
+        Reader(Gallery([gauged, Kind(usual=0.1, reach=0.6)], examples)).read(chipped, 3 * fitting).shares.max() < 0.01
+    )
     for looks, measures, misshapen in ((c, fitting, False), (a, 3 * fitting, True), (a, np.nan * fitting, True)):
         reading = reader.read(looks, measures)
         assert (reading.shares.any(), reading.misshapen) == (False, misshapen)

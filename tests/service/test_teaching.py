@@ -62,10 +62,11 @@ def test_a_group_of_rechecks_becomes_a_type_that_sorts_and_can_be_rolled_back(li
     assert daemon.ask("POST", "labels", {"type": "Z", "parts": other}, 422)["code"] == "unknown_type"
     assert daemon.ask("POST", "labels", {"type": "J", "parts": other}) == {"pictures": 5}
     assert not {*new, *other} & {part for group in daemon.ask("GET", "inbox") for part in group["parts"]}
+    daemon.ask("POST", f"recipes/{recipe}/activate")
     zipfile.ZipFile(io.BytesIO(daemon.api.get("/api/v1/exports/dataset").content)).extractall(tmp_path / "set")
     dataset = open_dataset(tmp_path / "set")
     counts = np.bincount([int(example.labels[0, 0]) for example in dataset.examples])
-    assert dict(zip(dataset.types, counts, strict=True)) == {"<b>新</b>": len(new), "J": 5, "C": 9}
+    assert dict(zip(dataset.types, counts, strict=True)) == {"<b>新</b>": len(new) + 2, "J": 5, "C": 9}
 
 
 def test_retraining_makes_a_model_while_the_line_sorts(line_of, board):

@@ -61,7 +61,6 @@ def test_boxes_are_in_the_frames_own_pixels(detector, tile_picture, scale, colou
 
 def test_a_deep_frame_is_mapped_by_the_models_levels(detector, tile_picture):
     model, grey = Model.read(BUNDLED), tile_picture(H=60)
-    assert (model.manifest.format, model.digest()) == (1, "2c39b58e")  # as stored recipes know it
     windowed = model.with_manifest(levels=(7000, 7510))
     assert windowed.digest() != model.digest()
     assert detector.detect(grey.astype(np.uint16) << 8) == detector.detect(grey)
@@ -79,11 +78,11 @@ def test_a_wrong_frame_is_refused(detector, frame):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_the_torch_path_agrees_with_the_cpu_path(detector, tile_picture, device):
+def test_the_torch_path_agrees_with_the_cpu_path(tile_picture, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
-    model = Model.read(BUNDLED)
-    other = Detector(model.manifest, TorchRuntime(model, device))
+    model = Model.read(BUNDLED).alone()
+    detector, other = Detector.of(model), Detector(model.manifest, TorchRuntime(model, device))
     for left, right in zip("ABCDE", "FGHIJ", strict=True):
         frame = tile_picture(**{left: 40, right: 115})
         ours, theirs = (sorted(one.detect(frame)) for one in (detector, other))
@@ -219,3 +218,16 @@ import sortline_training.pipeline, sortline_service.vision.torch_runtime
 print("fine")
 """
     assert run_python(code) == "fine\n"
+
+
+def test_a_model_of_format_1_opens_under_the_id_that_stored_recipes_have(tmp_path, tile_picture):
+    model = Model.read(BUNDLED).alone()
+    later = {"levels": True, "identity": True, "architecture": {"deformed", "sample_points", "attention"}}
+    with zipfile.ZipFile(tmp_path / "old.sortline", "w") as archive:
+        archive.writestr("manifest.json", model.with_manifest(format=1).manifest.model_dump_json(exclude=later))
+        archive.writestr("weights.safetensors", model.weights)
+        archive.writestr("cpu.xml", model.graph)
+        archive.writestr("cpu.bin", model.graph_weights)
+    detector = Detector.load(tmp_path / "old.sortline", "cpu")
+    assert detector.name == "old.sortline@2c39b58e"
+    assert [found.type for found in detector.detect(tile_picture(H=60))] == ["H"]

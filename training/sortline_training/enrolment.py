@@ -8,7 +8,7 @@ from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detector
 from sortline_service.vision.decoding import overlaps, touch
 from sortline_service.vision.identity.check import Sight, samples_of, see
-from sortline_service.vision.identity.gallery import Gallery, Samples, nearest, spread
+from sortline_service.vision.identity.gallery import NEIGHBOURS, Gallery, Samples, nearest, spread
 from sortline_service.vision.identity.limits import kind_of
 from sortline_service.vision.model_file import Model
 from sortline_service.vision.runtime import open_runtime
@@ -28,8 +28,9 @@ def enrol(student: Model, embedder: Model, material: Material, advance: Callable
     *held_out, _ = _samples(student, embedder, material.held_out, lambda share: advance(0.7 + 0.3 * share))
     examples = [spread(some) for some in learnt]
     # Pooled, since one type's held-out parts are too few to show a tail.
-    distances = np.concatenate([nearest(new.looks @ old.looks.T) for new, old in zip(held_out, examples, strict=True)])
-    kinds = [kind_of(distances[distances < 1], some.measures, _MARGIN) for some in learnt]
+    pairs = ((new.looks, old.looks) for new, old in zip(held_out, examples, strict=True))
+    distances = np.array([one for new, old in pairs if len(old) >= NEIGHBOURS for one in nearest(new @ old.T)])
+    kinds = [kind_of(distances, some.measures, _MARGIN) for some in learnt]
     return student.with_gallery(Gallery(kinds, examples, None, phantoms.looks[:_MOST_PHANTOMS]), embedder)
 
 

@@ -26,8 +26,7 @@ def load(config: Config, source: object) -> Loaded:
         recipe = Recipe.of(config, detector.name, manifest)
     except ValueError as error:
         raise InputError(f"{source}: {error}") from error
-    blank = np.zeros_like(runtime.canvas)
-    took_ms = round(1000 * float(np.median(timeit.repeat(lambda: detector.inspect(blank), number=1, repeat=5))), 2)
+    took_ms = round(1000 * float(np.median(timeit.repeat(detector.warm, number=1, repeat=5))), 2)
     return Loaded(
         detector, recipe, ModelStatus(detector.name, manifest.types, runtime.device, runtime.description, took_ms)
     )

@@ -1,14 +1,14 @@
 """The pictures that people have named, by teaching or in the inbox. They are LabelMe files, and never deleted."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from sortline_service.files import replace_file
 from sortline_service.vision.decoding import Box
 
-FOLDER = "labelled"
+MOST_LABELLED = 10_000
 
 
 def label_file(picture_name: str, type_name: str, box: Box) -> bytes:
@@ -19,7 +19,7 @@ def label_file(picture_name: str, type_name: str, box: Box) -> bytes:
 
 class Labelled:
     def __init__(self, data: Path):
-        self.folder = data / FOLDER
+        self.folder = data / "labelled"
 
     def add(self, picture: Path, type_name: str, box: Box) -> bool:
         """False if the picture has been deleted meanwhile. Naming a part again replaces its name."""
@@ -33,6 +33,8 @@ class Labelled:
     def parts(self) -> set[int]:
         return {int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdigit()}
 
-    def files(self) -> Iterator[Path]:
+    def files(self, types: Collection[str] | None = None) -> Iterator[Path]:
         for label in sorted(self.folder.glob("*.json")):
-            yield from (label, label.with_suffix(".jpg"))
+            with suppress(OSError, ValueError, LookupError):  # someone has deleted or edited it
+                if types is None or json.loads(label.read_bytes())["shapes"][0]["label"] in types:
+                    yield from (label, label.with_suffix(".jpg"))

@@ -111,5 +111,9 @@ def overlaps(box: Floats, others: Floats) -> Floats:
     return iou
 
 
+def overlap(box: Box, other: Box) -> float:
+    return float(overlaps(np.array(box, np.float32), np.array([other], np.float32))[0])
+
+
 def touch(a: Box | Floats, b: Box | Floats) -> bool:
     return bool(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3])

@@ -51,9 +51,7 @@ class Detector:
             raise InputError(f"{path}: has only taught types, and no student to run without the identity check")
         try:
             detector = cls.of(model if identify else model.alone(), on_gpu=on_gpu)
-            detector.detect(blank := np.zeros_like(detector.runtime.canvas))
-            if detector.identity:
-                detector.identity.warm(blank)
+            detector.warm()
         except (RuntimeError, ValueError, IndexError) as error:
             cause = str(error).strip().splitlines()[-1]
             raise InputError(f"{path}: the model's network does not run: {cause}") from error
@@ -65,6 +63,13 @@ class Detector:
         runtime, gallery = open_runtime(model, on_gpu=on_gpu), model.open_gallery()
         embedder = open_runtime(model.embedder, on_gpu=on_gpu) if model.embedder else runtime
         return cls(model.manifest, runtime, IdentityCheck(model.manifest, gallery, embedder) if gallery else None)
+
+    def warm(self) -> None:
+        """Does about the work of a picture with one part."""
+        self.inspect(blank := np.zeros_like(self.runtime.canvas))
+        if self.identity:
+            with self._lock:
+                self.identity.warm(blank)
 
     def detect(self, frame: Picture | NDArray[np.uint16], min_score: float = MIN_SCORE) -> list[Detection]:
         """The parts in a uint8 frame, H x W or H x W x 3 (BGR), the best first.

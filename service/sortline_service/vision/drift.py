@@ -76,8 +76,10 @@ def changes(then: Glance, now: Glance) -> list[Change]:
 def _has_moved(then: Glance, now: Glance) -> bool:
     """By the side of the parts that the switch fixes, or by what stands still, such as rails."""
     steady = np.maximum(then.box_spread, now.box_spread) < _MOST_SHIFT_SHARE / 3
-    if (np.abs(now.box - then.box)[steady] > _MOST_SHIFT_SHARE).any():
-        return True
+    for axis in (0, 1):  # another type's far side lies elsewhere, but then not both do
+        shifts = (now.box - then.box)[axis::2][steady[axis::2]]
+        if len(shifts) and max(shifts.min(), -shifts.max()) > _MOST_SHIFT_SHARE:
+            return True
     # The old view's middle is slid over the new one. It must fit clearly better far from its place than near it.
     before, after = (np.nan_to_num(view.belt - cv2.blur(filled(view.belt), (15, 15))) for view in (then, now))
     reach, near = min(before.shape) // 6, int(_MOST_SHIFT_SHARE * max(before.shape))

@@ -40,8 +40,8 @@ def locate(picture: Picture, belt: Picture) -> list[Box]:
         np.asarray(regions, int)[np.abs(difference) > _DISTINCT * least]
     )  # worn streaks are faint all over
     blobs = sorted((blob for blob in facts[distinct].tolist() if blob[4] >= _SMALLEST_PX), key=lambda blob: -blob[4])
-    scale = picture.shape[1] / belt.shape[1]
-    return [(x * scale, y * scale, (x + width) * scale, (y + height) * scale) for x, y, width, height, _ in blobs]
+    across, down = picture.shape[1] / belt.shape[1], picture.shape[0] / belt.shape[0]
+    return [(x * across, y * down, (x + width) * across, (y + height) * down) for x, y, width, height, _ in blobs]
 
 
 def is_bare(picture: Picture, box: Box, part: Extent) -> bool:

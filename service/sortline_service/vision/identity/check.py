@@ -8,7 +8,7 @@ import numpy as np
 
 from sortline_hardware.pictures import Picture
 from sortline_service.vision.architecture import LOOKS
-from sortline_service.vision.decoding import UNKNOWN, Box, Detection, Doubt, Extent, overlaps, touch
+from sortline_service.vision.decoding import UNKNOWN, Box, Detection, Doubt, Extent, overlap, touch
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.belt import is_bare, locate
 from sortline_service.vision.identity.crop import crop
@@ -20,6 +20,7 @@ from sortline_service.vision.runtime import Runtime
 AGREES = 0.6  # the share that the second look must give a type, at the least
 _MOST_CHECKED = 32  # boxes a picture; the rest stay unsure
 _SAME_PART_IOU = 0.6
+TWINS_IOU = 0.5
 _TWINS_SHARE = 0.03  # of the width, by which two measurements of one outline differ
 FAINT, _SOLID = 0.25, 0.5  # confidences
 
@@ -48,6 +49,7 @@ class IdentityCheck:
     def __init__(self, manifest: Manifest, gallery: Gallery, embedder: Runtime):
         self.embedder = embedder
         self._types, self._learnt, self._present = manifest.types, manifest.learnt_count, manifest.thresholds.present
+        self._gauged = {name for name, kind in zip(manifest.types, gallery.kinds, strict=True) if kind.tolerance}
         self._belt, self._reader = gallery.belt, Reader(gallery)
 
     def warm(self, picture: Picture) -> None:
@@ -80,7 +82,8 @@ class IdentityCheck:
     def _judged(self, one: Detection, reading: Reading, extent: Extent | None, *, crowded: bool) -> Detection:
         shares = reading.shares.tolist()
         best = shares.index(share := max(shares))
-        if best >= self._learnt and share >= AGREES:  # the student has no word for it
+        # Only the measures prove that a crowded box holds one part.
+        if best >= self._learnt and share >= AGREES and (not crowded or self._types[best] in self._gauged):
             return Detection(self._types[best], share, one.box, max(one.confidence, share), share, None, extent)
         if crowded and (not share or one.type != self._types[best]):  # its neighbour is in the crop and in the outline
             return one._replace(doubt=Doubt.UNSURE)
@@ -105,7 +108,7 @@ class IdentityCheck:
                 return False
             reading = readings[one.box][0]
             upon = (
-                _is_within(one.box, part.box) if one.type == part.type else _overlap(one.box, part.box) > _SAME_PART_IOU
+                _is_within(one.box, part.box) if one.type == part.type else overlap(one.box, part.box) > _SAME_PART_IOU
             )
             if (upon and reading.shares[index] >= AGREES) or (reading.bare and not touch(one.box, part.box)):
                 return True
@@ -121,8 +124,16 @@ class IdentityCheck:
         blobs[:_MOST_CHECKED] = (
             self._judged(blob, *self._read(picture, blob.box), crowded=False) for blob in blobs[:_MOST_CHECKED]
         )
+
+        def replaces(blob: Detection, one: Detection) -> bool:
+            """Touching parts make one blob. Without a type's measures, a solid box in it may be one of them."""
+            is_sure = (
+                blob.type in self._gauged or one.confidence < _SOLID or overlap(blob.box, one.box) > _SAME_PART_IOU
+            )
+            return is_sure and _is_guess_at(blob, one)
+
         taught = [blob for blob in blobs if not blob.doubt]
-        found = [one for one in found if not any(_is_guess_at(blob, one) for blob in taught)]
+        found = [one for one in found if not any(replaces(blob, one) for blob in taught)]
         unseen = [blob for blob in blobs if blob.doubt and not any(touch(blob.box, one.box) for one in found)]
         return [*found, *taught, *unseen]
 
@@ -132,7 +143,9 @@ def _are_twins(box: Box, other: Box, readings: _Readings) -> bool:
     if box == other:
         return True
     own, its = readings[box][1], readings[other][1]
-    return bool(own and its and math.dist(own[:4], its[:4]) < _TWINS_SHARE * own.width and _overlap(box, other) > 0.5)
+    return bool(
+        own and its and math.dist(own[:4], its[:4]) < _TWINS_SHARE * own.width and overlap(box, other) > TWINS_IOU
+    )
 
 
 def _is_guess_at(part: Detection, one: Detection) -> bool:
@@ -143,7 +156,3 @@ def _is_within(box: Box, other: Box) -> bool:
     (x0, y0, x1, y1), (left, top, right, bottom) = box, other
     shared = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
     return shared > _SAME_PART_IOU * (x1 - x0) * (y1 - y0)
-
-
-def _overlap(box: Box, other: Box) -> float:
-    return float(overlaps(np.array(box, np.float32), np.array([other], np.float32))[0])

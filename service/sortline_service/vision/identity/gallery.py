@@ -104,9 +104,9 @@ class Reader:
         bare = bool(nearest(self._phantoms @ looks) < distances.min() / 2)
         if not (near & fits).any():
             return Reading(np.zeros_like(distances), bool(near.any()), bare)
-        # A type just out of reach still casts doubt on the others.
-        odds = np.exp(-self._sharpness * (distances - distances[fits].min()).clip(0)) * fits
-        return Reading(odds * near / odds.sum(), False, bare)
+        # A type just out of reach still casts doubt. So does one that only the measures rule out, on those without any.
+        odds = np.exp(-self._sharpness * (distances - distances.min()).astype(float)) + 1e-300
+        return Reading(odds * (near & fits) / np.where(self._ungauged, odds.sum(), odds[fits].sum()), False, bare)
 
 
 def nearest(cosines: Floats) -> Floats:

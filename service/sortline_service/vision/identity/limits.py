@@ -1,10 +1,12 @@
 """Sets a type's limits from parts that are known to be of it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.gallery import Kind
 
+ALIKE = 0.2  # parts whose looks are this near, as 1 - cosine, may be of one type
 _SIDE_SHARE = 0.025  # the least by which length and width may be off
 _CHIP_SHARE = 0.008  # of the picture's long side: the least by which a dent or a corner may be off
 _SPREADS = 3.5  # or else this many robust standard deviations
@@ -23,16 +25,21 @@ def kind_of(distances: Floats, measures: Floats, margin: float) -> Kind:
     return Kind(usual=round(usual, 5), reach=round(reach, 5), tolerance=limits)
 
 
-def tolerance(measures: Floats, steady_share: float = _STEADY_SHARE) -> tuple[list[float], list[float]] | None:
+def tolerance(measures: Floats) -> tuple[list[float], list[float]] | None:
     found = measures[np.isfinite(measures).all(1)].astype(float)
     if len(found) < _FEWEST_OUTLINES:
         return None
     middle = np.median(found, 0)
     slack = np.maximum(_SPREADS * 1.48 * np.median(np.abs(found - middle), 0), least_slack(middle))
     within = (np.abs(found - middle) <= slack).all(1)
-    if within.sum() < steady_share * len(measures) or slack[:2].max() > _LOOSEST_SHARE * middle[0]:
+    if within.sum() < _STEADY_SHARE * len(measures) or slack[:2].max() > _LOOSEST_SHARE * middle[0]:
         return None
     return (middle - slack).round(6).tolist(), (middle + slack).round(6).tolist()
+
+
+def measure_alike(measures: Floats) -> NDArray[np.bool_]:
+    """For each pair of parts, whether both have an outline, and could be of one type by it."""
+    return np.asarray((np.abs(measures - measures[:, None]) <= least_slack(measures)[:, None]).all(2))
 
 
 def least_slack(measures: Floats) -> Floats:

@@ -69,7 +69,7 @@ function Feeding({ review }) {
         <${Problem} of=${work.problem} />` : html`
         <p>${t("teach.feed", draft)}</p>
         <dl class="figures"><${Fact} name=${t("teach.fed")}><span role="status">${parts.length}</span> <small>/ ${ENOUGH}</small><//></dl>
-        <ul class="changed">${parts.slice(0, 2 * SHOWN_A_GROUP).map((id) => html`<li key=${id}><${Frame} src=${picture(id)} /></li>`)}</ul>
+        <ul class="changed">${parts.slice(0, SHOWN_A_GROUP).map((id) => html`<li key=${id}><${Frame} src=${picture(id)} /></li>`)}</ul>
         <div class="tools">
           <button onClick=${() => setAfter()}>${t("word.cancel")}</button>
           <button class=${parts.length < ENOUGH ? "" : "primary"} disabled=${!parts.length} onClick=${() => review({ ...draft, parts }, () => setAfter())}>${t("teach.learn")}</button>
