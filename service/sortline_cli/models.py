@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from sortline_cli.options import Identify, Json, ModelFile
 from sortline_hardware.errors import InputError
+
+if TYPE_CHECKING:
+    from sortline_service.vision.model_file import Manifest
 
 _LEVELS: dict[object, str] = {
     "top": "their top 8 bits",
@@ -86,7 +89,16 @@ def info(file: Annotated[Path | None, typer.Argument()] = None, as_json: Json = 
         "Types": ", ".join(manifest.types),
         "Input": "{} x {}, {}".format(*manifest.input_size, colours),
         "Deep frames": _LEVELS.get(manifest.levels) or "counts {} to {}".format(*manifest.levels),
+        "Identity check": _identity(manifest),
         "CPU precision": manifest.precision,
         "Thresholds": ", ".join(f"{name} {value}" for name, value in manifest.thresholds),
     }
     typer.echo("\n".join(f"{name:<15}{fact}" for name, fact in facts.items()))
+
+
+def _identity(manifest: "Manifest") -> str:
+    if not manifest.identity:
+        return "none"
+    kinds = zip(manifest.types, manifest.identity.kinds, strict=True)
+    measured, taught = [name for name, kind in kinds if kind.tolerance], manifest.types[manifest.learnt_count :]
+    return f"measures {', '.join(measured) or 'no type'}" + (f"; taught: {', '.join(taught)}" if taught else "")
