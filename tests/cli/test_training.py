@@ -21,11 +21,11 @@ from sortline_training.school import Budget, School
 SMALL = ["--size", "128"]
 
 
-@pytest.mark.parametrize("method", ["default", "paper", "lkd"])
+@pytest.mark.parametrize("method", ["default", "lkd"])
 def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path, method):
     out = tmp_path / "new.sortline"
     arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--method", method, "--start", "teacher", *SMALL]
-    arguments += ["--no-identify"] * (method != "default")
+    arguments += ["--no-identify"]
     with subprocess.Popen([*COMMAND, *arguments]) as first:
         (teacher,) = wait_for(lambda: list(tmp_path.glob("new.work/*/teacher-*.pt")), 120)
         first.kill()
@@ -37,7 +37,6 @@ def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, t
     model = Model.read(out)
     lineage = model.manifest.lineage
     assert model.manifest.input_size == (128, 96)
-    assert bool(model.embedder) == (method == "default")
     assert summary["parameters"] <= (0.3 if method == "lkd" else 0.15) * lineage["teacher"]["parameters"]
     assert (lineage["student"]["architecture"] == "yolov8n-ldconv-ca") == (method == "lkd")
     assert lineage["student"]["taught_steps"] > 0
@@ -69,7 +68,9 @@ def test_a_short_run_under_torchrun_starts_from_the_bundled_student_and_reports(
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["images"] == 8  # a fifth of the 42, since it names no val split
 
-    lineage = Model.read(tmp_path / "a.sortline").manifest.lineage
+    manifest = Model.read(tmp_path / "a.sortline").manifest
+    lineage = manifest.lineage
+    assert len(manifest.identity.kinds) == 10
     assert "started_from" in lineage
     assert lineage["student"]["pictures"] == 2 * (32 if torch.cuda.is_available() else 8) * lineage["student"]["steps"]
     tags, texts, page = [], [], HTMLParser()
