@@ -1,13 +1,13 @@
 """What a network learns from in the training loop: its pictures, and its loss on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sortline_service.vision.architecture import LOOKS
+from sortline_service.vision.architecture import LOOKS, Architecture
 from sortline_service.vision.networks import Network, Output, as_input
 from sortline_training import team
 from sortline_training.collage import Collages
@@ -56,12 +56,12 @@ class Detecting:
         if teaching:
             self._teacher = teaching.teacher.folded()
             self._lessons = [LESSONS[name](sample, self._teacher(probe)) for name in teaching.lessons]
+            self._teachers_loss = _label_loss(teaching.teacher.plan, collages.size)
             team.place(self._teacher)
         widths = [maps.shape[1] for maps in sample.stages]
         self._pooled = PooledTypes(widths, network.plan.type_count) if pooled_types else None
         self.learner: nn.Module = nn.ModuleList([network, *self._lessons, *filter(None, [self._pooled])])
-        yolov5_loss = AlignedLoss if network.plan.boxes_per_cell == 1 else AnchoredLoss
-        self._label_loss = (yolov5_loss if sample.bins is None else BinnedLoss)(collages.size, team.device())
+        self._label_loss = _label_loss(network.plan, collages.size)
 
     def is_taught(self, standing: Standing) -> bool:
         return bool(self._teaching and (self._teaching.stays or standing.teacher_leads))
@@ -78,7 +78,7 @@ class Detecting:
             loss = torch.stack([lesson.prepare(output, example) for lesson in preparing]).sum()
         else:
             loss = loss + sum(lesson(output, example) for lesson in self._lessons)
-        return Losses(loss, own, None if self._teaching.stays else self._label_loss(example, labels))
+        return Losses(loss, own, None if self._teaching.stays else self._teachers_loss(example, labels))
 
 
 class Identifying:
@@ -100,12 +100,15 @@ class Identifying:
         return Losses(loss, loss)
 
 
+def _label_loss(plan: Architecture, size: tuple[int, int]) -> Callable[[Output, Tensor], Tensor]:
+    if plan.family == "yolov8":
+        return BinnedLoss(size, team.device())
+    if plan.boxes_per_cell == 3:
+        return AnchoredLoss(size, team.device())
+    return AlignedLoss(size, team.device(), plan.strides)
+
+
 def _run(network: Network, pictures: Tensor) -> Output:
-    # Emulated bfloat16 is several times slower than float32.
-    if pictures.is_cuda:
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    with torch.autocast(pictures.device.type, torch.bfloat16, enabled=native):
+    with torch.autocast(pictures.device.type, torch.bfloat16, enabled=team.has_bfloat16()):
         rows, stages, necks, bins = network(as_input(pictures))
     return Output(rows.float(), [maps.float() for maps in stages], [maps.float() for maps in necks], bins)

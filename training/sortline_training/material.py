@@ -14,6 +14,7 @@ import numpy as np
 from sortline_hardware.errors import InputError
 from sortline_hardware.levels import Counts, Levels, eight_bits, span
 from sortline_hardware.pictures import read_frame, read_picture
+from sortline_service.vision.architecture import STRIDES
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.preparation import input_size, shrink
 from sortline_training.collage import Collages, Labelled, Variation
@@ -40,6 +41,12 @@ class Material:
     picture_size: tuple[int, int] | None
     levels: Levels
     work: Path  # for checkpoints; another for other pictures, labels or variation
+
+    @property
+    def has_large_parts(self) -> bool:
+        """Nine in ten are at least two cells long at stride 16."""
+        sides = np.concatenate([one.labels[:, 3:] - one.labels[:, 1:3] for one in self.learnt]) * self.collages.size
+        return bool(np.quantile(sides.max(1), 0.1) >= 2 * STRIDES[1])
 
 
 def prepare_material(

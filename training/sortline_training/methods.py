@@ -64,6 +64,7 @@ class Method:
     lessons: tuple[str, ...] = ("attention3", "class+confidence+box")
     teacher_stays: bool = True  # or else it leaves once the student is close to it
     teacher_time_share: float = 0.4
+    trims: bool = False  # the student, if the parts are large
     levels: Levels = "top"  # for a camera with more bits than the training pictures had
 
     def paced(self, optimiser: Literal["muon", "sgd"] | None, batch: int | None) -> Self:
@@ -86,7 +87,7 @@ class Method:
 
 
 EMBEDDER = Schooling(family="embedder", size="n")
-DEFAULT = Method(Schooling(), teacher_stays=False, teacher_time_share=0.2)
+DEFAULT = Method(Schooling(), teacher_stays=False, teacher_time_share=0.2, trims=True)
 PAPER = Method(
     Schooling(activation="silu", boxes_per_cell=3, optimiser="sgd", pooled_types=False, batch=16, most_epochs=150)
 )

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from sortline_service.vision.networks.layers import Conv
 from sortline_service.vision.networks.ldconv import Sampler
+from sortline_training import team
 from sortline_training.losses.lesson import Lesson
 from sortline_training.methods import Schooling
 
@@ -73,7 +74,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    matrices = matrices.bfloat16() if team.has_bfloat16() else matrices
     for _ in range(5):
         gram = matrices @ matrices.mT
         matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), matrices, beta=3.4445)
-    return matrices
+    return matrices.float()

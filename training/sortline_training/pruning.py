@@ -1,4 +1,4 @@
-"""L1 channel pruning to a share of the parameters."""
+"""L1 channel pruning to a share of the parameters, and the removal of layers that large parts do not need."""
 
 import copy
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from sortline_service.vision.networks.layers import Conv
 from sortline_service.vision.networks.ldconv import Sampler
 
 _VECTOR = 8  # channels in one AVX2 register; other widths are padded and run no faster
-_NARROWEST = 16
+_WIDE_VECTOR = _NARROWEST = 16
 
 
 class _Passage(torch_pruning.BasePruningFunc):  # type: ignore[misc]
@@ -37,9 +37,9 @@ class _Passage(torch_pruning.BasePruningFunc):  # type: ignore[misc]
     prune_in_channels, get_in_channels = prune_out_channels, get_out_channels
 
 
-def prune(teacher: Network, parameter_share: float) -> Network:
+def prune(teacher: Network, parameter_share: float, *, trim: bool = False) -> Network:
     """The widest evenly thinned copy of the teacher that has at most this share of its parameters."""
-    widths = _find_widths(teacher, parameter_share)
+    widths = _find_widths(teacher, parameter_share, _WIDE_VECTOR if trim else _VECTOR)
     network = copy.deepcopy(teacher).cpu().eval()
     graph = torch_pruning.DependencyGraph().build_dependency(
         network,
@@ -57,17 +57,25 @@ def prune(teacher: Network, parameter_share: float) -> Network:
             graph.get_pruning_group(layer.conv, remove, scores.argsort()[:surplus].tolist()).prune()
     student = build(teacher.plan.model_copy(update={"widths": widths}))
     student.load_state_dict(network.state_dict())
-    return student
+    return _trimmed(student) if trim else student
+
+
+def _trimmed(whole: Network) -> Network:
+    """Its head is new."""
+    network = build(plan := whole.plan.model_copy(update={"trimmed": True}))
+    network.plan = plan.model_copy(update={"widths": {name: plan.widths[name] for name in _layers(network)}})
+    network.load_state_dict({n: t for n, t in whole.state_dict().items() if not n.startswith("heads")}, strict=False)
+    return network
 
 
 def _layers(network: Network) -> dict[str, Conv]:
     return {name: layer for name, layer in network.named_modules() if isinstance(layer, Conv)}
 
 
-def _find_widths(teacher: Network, parameter_share: float) -> dict[str, int]:
+def _find_widths(teacher: Network, parameter_share: float, vector: int) -> dict[str, int]:
     for percent in range(100, 0, -1):
         widths = {
-            name: min(max(round(layer.width * percent / 100 / _VECTOR) * _VECTOR, _NARROWEST), layer.width)
+            name: min(max(round(layer.width * percent / 100 / vector) * vector, _NARROWEST), layer.width)
             for name, layer in _layers(teacher).items()
         }
         with torch.device("meta"):

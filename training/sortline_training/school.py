@@ -62,7 +62,11 @@ class School:
 
     def student(self, teacher: Graduate, method: Method, budget: Budget) -> Graduate:
         torch.manual_seed(self._seed)
-        network = self._fresh(method.student) if method.student else prune(teacher.network, method.parameter_share)
+        if method.student:
+            network = self._fresh(method.student)
+        else:
+            trim = method.trims and self._material.has_large_parts
+            network = prune(teacher.network, method.parameter_share, trim=trim)
         teaching = Teaching(teacher.network, method.lessons, method.teacher_stays) if method.lessons else None
         schooling = method.student or method.schooling
         return self._fit("student", network, schooling, budget, teaching, origin=(teacher.name, method))
@@ -74,9 +78,10 @@ class School:
         network = build(plan.model_copy(update={"type_count": len(types), "channels": channels}))
         weights = _weights(model, channels)
         for name, fresh in network.get_submodule("heads").state_dict(prefix="heads.").items():
-            old, learnt = weights[name], dict(zip(model.alone().manifest.types, weights[name][TYPES], strict=True))
-            rows = [learnt.get(kind, row) for kind, row in zip(types, fresh[TYPES], strict=True)]
-            weights[name] = torch.cat([old[: TYPES.start], torch.stack(rows)])
+            old, new = _by_column(weights[name], plan.type_count), _by_column(fresh, len(types))
+            learnt = dict(zip(model.alone().manifest.types, old[TYPES], strict=True))
+            rows = [learnt.get(kind, row) for kind, row in zip(types, new[TYPES], strict=True)]
+            weights[name] = torch.cat([old[: TYPES.start], torch.stack(rows)]).transpose(0, 1).flatten(0, 1)
         network.load_state_dict(weights)
         return self._fit("student", network, schooling, budget, origin=model.digest())
 
@@ -130,6 +135,11 @@ class School:
             min(budget.epochs, schooling.most_epochs or math.inf) * len(self._material.learnt),
         )
         return Graduate(network, fit(course, stage), name)
+
+
+def _by_column(head: Tensor, type_count: int) -> Tensor:
+    """A head's filters or biases, for each output column and each of a cell's boxes."""
+    return torch.unflatten(head, 0, (-1, TYPES.start + type_count)).transpose(0, 1)
 
 
 def _weights(model: Model, channels: int) -> dict[str, Tensor]:

@@ -28,6 +28,8 @@ class Architecture(BaseModel):
     deformed: Literal["none", "backbone", "all"] = "none"
     sample_points: int = Field(3, ge=1, le=49)
     attention: bool = False
+    # A YOLOv5 for large parts: without the stage at stride 4, and with one head, which reads stride 16.
+    trimmed: bool = False
     # Output channels by layer name. A layer that is not listed has its published width.
     widths: dict[str, Annotated[int, Field(ge=1, le=2048)]] = {}
 
@@ -35,6 +37,11 @@ class Architecture(BaseModel):
     def is_default(self) -> bool:
         """Whether the default method made it, and so can train it on."""
         return (self.family, self.boxes_per_cell) == ("yolov5", 1)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """Of the cells that its rows stand for."""
+        return STRIDES[:1] if self.trimmed else STRIDES
 
     @property
     def name(self) -> str:

@@ -31,7 +31,7 @@ class Detector:
             raise ValueError("its input is not the one in the manifest")
         self.name = ""  # the file's, and a digest of its contents
         self.manifest, self.runtime, self.identity = manifest, runtime, identity
-        self._grid = Grid.of(*manifest.input_size, manifest.architecture.boxes_per_cell)
+        self._grid = Grid.of(width, height, manifest.architecture.boxes_per_cell, manifest.architecture.strides)
         self._learnt_types = manifest.types[: manifest.learnt_count]
         self._lock = threading.Lock()
 

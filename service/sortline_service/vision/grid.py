@@ -1,5 +1,6 @@
 """Where each output row sits in the network's input, and the box that it stands for."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,9 +17,9 @@ class Grid(NamedTuple):
     reaches: Floats  # rows x 4, signed input pixels for an output of 1
 
     @classmethod
-    def of(cls, width: int, height: int, boxes_per_cell: int = 1) -> "Grid":
+    def of(cls, width: int, height: int, boxes_per_cell: int = 1, strides: Sequence[int] = STRIDES) -> "Grid":
         centres, reaches = [], []
-        for stride in STRIDES:
+        for stride in strides:
             y, x = (
                 np.mgrid[: height // stride, : width // stride].reshape(2, -1).repeat(boxes_per_cell, 1) + 0.5
             ) * stride

@@ -1,10 +1,12 @@
 """The loss of YOLOv5's head without anchors: box, type and confidence."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sortline_service.vision.architecture import BOX, CONFIDENCE, TYPES
+from sortline_service.vision.architecture import BOX, CONFIDENCE, STRIDES, TYPES
 from sortline_service.vision.grid import Grid, to_boxes
 from sortline_service.vision.networks import Output
 from sortline_training.losses.assignment import assign
@@ -14,8 +16,8 @@ _BOX_WEIGHT, _CONFIDENCE_WEIGHT, _TYPE_WEIGHT = 3.0, 1.0, 2.5
 
 
 class AlignedLoss:
-    def __init__(self, size: tuple[int, int], device: torch.device):
-        self._centres, self._reaches = (torch.from_numpy(array).to(device) for array in Grid.of(*size))
+    def __init__(self, size: tuple[int, int], device: torch.device, strides: Sequence[int] = STRIDES):
+        self._centres, self._reaches = (torch.from_numpy(array).to(device) for array in Grid.of(*size, 1, strides))
 
     def __call__(self, output: Output, labels: Tensor) -> Tensor:
         rows = output.rows

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sortline_service.vision.architecture import BOX, CONFIDENCE, TYPES
+from sortline_service.vision.architecture import BOX, CONFIDENCE, STRIDES, TYPES
+from sortline_service.vision.grid import Grid, to_boxes
 from sortline_service.vision.networks import Output
 from sortline_training.losses.lesson import Lesson
 
@@ -49,7 +50,8 @@ class Outputs(Lesson):
         self._terms = terms
 
     def forward(self, student: Output, teacher: Output) -> Tensor:
-        ours, theirs = student.rows, teacher.rows
+        ours = student.rows
+        theirs = teacher.rows if teacher.rows.shape == ours.shape else on_finest_cells(teacher)
         weight = theirs[..., CONFIDENCE].sigmoid()
         errors = {
             "class": weight * (ours[..., TYPES].softmax(-1) - theirs[..., TYPES].softmax(-1)).square().sum(-1),
@@ -57,3 +59,17 @@ class Outputs(Lesson):
             "box": weight * (ours[..., BOX] - theirs[..., BOX]).square().sum(-1),
         }
         return torch.stack([errors[term].sum() for term in self._terms]).sum() / weight.sum().clamp(min=1)
+
+
+def on_finest_cells(output: Output) -> Tensor:
+    """For a trimmed student. Each cell at stride 8 gets the most confident of the three rows that cover it."""
+    height, width = output.stages[0].shape[2:]
+    grid = Grid.of(width * STRIDES[0], height * STRIDES[0])
+    centres, reaches = (torch.from_numpy(array).to(output.rows.device) for array in grid)
+    rows = torch.cat([to_boxes(output.rows[..., BOX], centres, reaches), output.rows[..., CONFIDENCE:]], -1)
+    levels = rows.split([maps[0, 0].numel() for maps in output.stages], 1)
+    maps = (level.mT.unflatten(2, like.shape[2:]) for level, like in zip(levels, output.stages, strict=True))
+    rivals = torch.stack([functional.interpolate(level, (height, width)).flatten(2).mT for level in maps])
+    best = rivals.take_along_dim(rivals[..., CONFIDENCE, None].argmax(0, keepdim=True), 0)[0]
+    sides = (best[..., BOX] - centres[: height * width]) / reaches[: height * width]
+    return torch.cat([sides, best[..., CONFIDENCE:]], -1)

@@ -57,8 +57,8 @@ class YoloV5(Network):
         super().__init__(plan, stem_kernel=6)
         unit = self.unit
         self.down4 = Conv(plan, "down4", self.stem.width, 2 * unit, 3, 2)
-        self.stage4 = C3(plan, "stage4", self.down4.width, 2 * unit)
-        self.down8 = Conv(plan, "down8", self.stage4.width, 4 * unit, 3, 2)
+        self.stage4 = None if plan.trimmed else C3(plan, "stage4", self.down4.width, 2 * unit)
+        self.down8 = Conv(plan, "down8", (self.stage4 or self.down4).width, 4 * unit, 3, 2)
         self.stage8 = C3(plan, "stage8", self.down8.width, 4 * unit, depth=2)
         self.down16 = Conv(plan, "down16", self.stage8.width, 8 * unit, 3, 2)
         self.stage16 = C3(plan, "stage16", self.down16.width, 8 * unit, depth=3)
@@ -68,6 +68,10 @@ class YoloV5(Network):
 
         self.side32 = Conv(plan, "side32", self.pool.width, 8 * unit)
         self.merge16 = C3(plan, "merge16", self.side32.width + self.stage16.width, 8 * unit, shortcut=False)
+        self.columns = 5 + plan.type_count
+        if plan.trimmed:  # each of its cells answers for four at stride 8
+            self.heads = nn.ModuleList([self._head(self.merge16.width, STRIDES[0], 4)])
+            return
         self.side16 = Conv(plan, "side16", self.merge16.width, 4 * unit)
         self.out8 = C3(plan, "out8", self.side16.width + self.stage8.width, 4 * unit, shortcut=False)
         self.back16 = Conv(plan, "back16", self.out8.width, 4 * unit, 3, 2)
@@ -76,14 +80,13 @@ class YoloV5(Network):
         self.out32 = C3(plan, "out32", self.back32.width + self.side32.width, 16 * unit, shortcut=False)
 
         self.anchors = Anchors() if plan.boxes_per_cell == 3 else None
-        self.columns = 5 + plan.type_count
-        outs = (self.out8, self.out16, self.out32)
-        self.heads = nn.ModuleList(self._head(out.width, stride) for out, stride in zip(outs, STRIDES, strict=True))
+        outs = zip((self.out8, self.out16, self.out32), STRIDES, strict=True)
+        self.heads = nn.ModuleList(self._head(out.width, stride, plan.boxes_per_cell) for out, stride in outs)
 
-    def _head(self, inputs: int, stride: int) -> nn.Conv2d:
-        head = nn.Conv2d(inputs, self.plan.boxes_per_cell * self.columns, 1)
-        bias = torch.zeros(self.plan.boxes_per_cell, self.columns)
-        if self.anchors:
+    def _head(self, inputs: int, stride: int, boxes: int) -> nn.Conv2d:
+        head = nn.Conv2d(inputs, boxes * self.columns, 1)
+        bias = torch.zeros(boxes, self.columns)
+        if self.plan.boxes_per_cell == 3:
             bias[:, TYPES] = math.log(0.6 / (self.plan.type_count - 0.99))
         else:
             bias[:, BOX] = 1
@@ -93,11 +96,17 @@ class YoloV5(Network):
         return head
 
     def forward(self, x: Tensor) -> Output:
-        stage8 = self.stage8(self.down8(self.stage4(self.down4(self.stem(x)))))
+        x = self.down4(self.stem(x))
+        stage8 = self.stage8(self.down8(self.stage4(x) if self.stage4 else x))
         stage16 = self.stage16(self.down16(stage8))
         stage32 = self.pool(self.stage32(self.down32(stage16)))
         side32 = self.side32(stage32)
-        side16 = self.side16(self.merge16(torch.cat([double(side32), stage16], 1)))
+        merged = self.merge16(torch.cat([double(side32), stage16], 1))
+        if self.plan.trimmed:
+            fours = self.heads[0](merged).permute(0, 2, 3, 1)
+            fine = fours.reshape(*fours.shape[:3], 2, -1).transpose(2, 3).reshape(x.shape[0], -1, self.columns)
+            return Output(fine, [stage8, stage16, stage32], [merged])
+        side16 = self.side16(merged)
         out8 = self.out8(torch.cat([double(side16), stage8], 1))
         out16 = self.out16(torch.cat([self.back16(out8), side16], 1))
         out32 = self.out32(torch.cat([self.back32(out16), side32], 1))
