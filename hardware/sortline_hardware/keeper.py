@@ -54,6 +54,10 @@ class Keeper:
     def is_open(self) -> bool:
         return self._problem is None
 
+    @property
+    def was_tried(self) -> bool:
+        return self._tried.is_set()
+
     def start(self) -> None:
         self._thread.start()
 
@@ -82,7 +86,7 @@ class Keeper:
             try:
                 self._device.open()
                 if self._tried.is_set():
-                    log.info("%s: is back", self._device.name)
+                    log.info("%s: is back", self._device.name, extra={"facts": {"device": self._device.name}})
                 self._worked_s, self._problem = time.perf_counter(), None
                 self._tried.set()
                 while not self._closing.is_set():
@@ -91,7 +95,7 @@ class Keeper:
             except Exception as error:  # a vendor's driver may raise anything, and the line goes on
                 problem = str(error) if isinstance(error, InputError) else f"{self._device.name}: {error!r}"
                 if self._tried.is_set() and problem != self._problem:
-                    log.warning("%s", problem)
+                    log.warning("%s", problem, extra={"facts": {"device": self._device.name}})
                 self._problem = problem
                 self._tried.set()
                 self._lost()

@@ -36,7 +36,7 @@ def capacity(config: Config, detecting_ms: float, measured_mm_s: float | None) -
     limits_ms: dict[Limit, float] = {
         "gate": max(needs_ms.values(), default=0),
         "camera": _camera_ms(config),
-        "pc" if needs_ms else "pc_alone": max(pc_ms, controller.debounce_ms),
+        "pc" if needs_ms else "pc_alone": max(pc_ms, getattr(controller, "debounce_ms", 0)),
     }
     limit = max(limits_ms, key=limits_ms.__getitem__)
     spacing_ms = limits_ms[limit]
@@ -55,7 +55,7 @@ def _camera_ms(config: Config) -> float:
     camera = config.camera
     if camera.kind == "opencv" or (camera.kind == "genicam" and camera.trigger == "none"):
         return _TWO_FRAMES_MS
-    if camera.kind == "genicam" and camera.trigger == "hardware" and config.controller.kind == "plain":
+    if camera.kind == "genicam" and camera.trigger == "hardware" and config.controller.kind != "tracking":
         return camera.slack_ms
     return 0
 

@@ -10,9 +10,16 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from sortline_hardware.cameras.settings import CameraSettings, FolderSettings, GenicamSettings, OpenCvSettings
-from sortline_hardware.controllers.settings import ControllerSettings, GateSettings, PlainSettings, TrackingSettings
+from sortline_hardware.controllers.settings import (
+    ControllerSettings,
+    GateSettings,
+    PlainSettings,
+    PlcControllerSettings,
+    TrackingSettings,
+)
 from sortline_hardware.errors import InputError
 from sortline_hardware.settings import Location, Table, lower
+from sortline_service.link_settings import MqttSettings, PlcSettings, RobotSettings
 from sortline_service.shifts import Calendar, Shift
 from sortline_service.vision.calibration import Calibration
 from sortline_service.vision.detector import Device
@@ -75,12 +82,14 @@ class Gate(GateSettings):
         is_set = {"pulse_ms", "retract_ms"} & self.model_fields_set
         return self.active_ms if is_set else None
 
-    def misfit(self, controller: PlainSettings | TrackingSettings) -> str | None:
+    def misfit(self, controller: ControllerSettings) -> str | None:
         if isinstance(controller, TrackingSettings):
             if self.delay_ms or not self.distance_mm:
                 return "a tracking controller needs its distance_mm, and takes no delay_ms"
             if (self.distance_mm + self.width_mm + controller.longest_part_mm) * controller.units_per_mm > _LONGEST_WAY:
                 return "is more than two minutes from the switch at this speed_mm_s"
+        elif controller.kind == "plc" and (timed := self.model_fields_set - {"number", "types"}):
+            return f"the PLC times its gates itself, and takes no {min(timed)}"
         elif unused := {"distance_mm", "width_mm", "confirm_ms"} & self.model_fields_set:
             return f"{min(unused)} needs a tracking controller"
         elif (self.spacing_ms or 0) >= (self.delay_ms or controller.deadline_ms):
@@ -98,7 +107,27 @@ class Config(Table):
     switch: Switch | None = None
     calibration: Calibration | None = None
     reports: Calendar = Calendar()
+    plc: PlcSettings | None = None
+    robot: RobotSettings | None = None
+    mqtt: MqttSettings | None = None
     gates: list[Gate] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _links_are_whole(self) -> Self:
+        if self.controller.kind == "plc" and not (self.plc and self.plc.writers):
+            raise ValueError("a PLC as the controller needs its address in plc.writers")
+        if self.robot:
+            robot = self.robot_with_belt()
+            if not (robot.speed_mm_s or (robot.counts_per_mm and self.controller.kind != "plain")):
+                raise ValueError("to tell each part once, robot needs speed_mm_s, or counts_per_mm of a PLC's encoder")
+        return self
+
+    def robot_with_belt(self) -> RobotSettings:
+        """A tracking controller's knowledge of the belt comes first."""
+        assert self.robot
+        is_tracked = self.controller.kind == "tracking"
+        belt = self.controller.model_dump(include={"counts_per_mm", "speed_mm_s"}) if is_tracked else {}
+        return self.robot.model_copy(update=belt)
 
     @model_validator(mode="after")
     def _gates_are_clear(self) -> Self:
@@ -163,7 +192,11 @@ def _plain(name: str) -> str:
 
 
 _CAMERAS: dict[str, type[Table]] = {"folder": FolderSettings, "genicam": GenicamSettings, "opencv": OpenCvSettings}
-_CONTROLLERS: dict[str, type[Table]] = {"plain": PlainSettings, "tracking": TrackingSettings}
+_CONTROLLERS: dict[str, type[Table]] = {
+    "plain": PlainSettings,
+    "tracking": TrackingSettings,
+    "plc": PlcControllerSettings,
+}
 _KINDS = {"camera": _CAMERAS, "controller": _CONTROLLERS}
 _TABLES: dict[str, type[Table]] = {
     "server": ServerSettings,
@@ -174,8 +207,9 @@ _TABLES: dict[str, type[Table]] = {
     "gates": Gate,
     "reports": Calendar,
     "shifts": Shift,
-    **_CONTROLLERS,
-    **_CAMERAS,
+    "plc": PlcSettings,
+    "robot": RobotSettings,
+    "mqtt": MqttSettings,
 }
 
 
@@ -184,7 +218,8 @@ def _explain(problem: Any) -> str:
     kinds = _KINDS.get(steps[0], {}) if steps else {}
     where = ".".join(str(step + 1 if isinstance(step, int) else step) for step in steps if step not in kinds)
     if problem["type"] == "extra_forbidden":
-        table = next((_TABLES[step] for step in reversed(steps[:-1]) if step in _TABLES), Config)
+        tables = _TABLES | kinds
+        table = next((tables[step] for step in reversed(steps[:-1]) if step in tables), Config)
         near = difflib.get_close_matches(steps[-1], table.model_fields, 1)
         return f"unknown key {where}" + (f" (did you mean {near[0]}?)" if near else "")
     if problem["type"] == "missing":

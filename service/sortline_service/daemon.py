@@ -1,16 +1,17 @@
 """The daemon: the store, the supervised line process and the web server, from start to shutdown."""
 
-import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
+from multiprocessing.connection import arbitrary_address, default_family  # type: ignore[attr-defined]
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sortline_hardware.cameras import Camera
 from sortline_service.config import Config
-from sortline_service.line import LOG_FORMAT, spawn_line
+from sortline_service.line import spawn_line
+from sortline_service.logs import start_logging
 
 if TYPE_CHECKING:
     from sortline_service.web.plant import Plant
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 @contextmanager
 def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None) -> Iterator[tuple[str, "Plant"]]:
     """Runs the daemon, with the line stopped, for as long as the block lasts. Gives its address too."""
-    logging.basicConfig(format=LOG_FORMAT)
+    start_logging()
     config = Config.read(path)
     with ExitStack() as stack:
         child = spawn_line(config, str(path))
@@ -41,10 +42,12 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
             web = background.submit(import_module, "sortline_service.web.app")  # while the devices open
             store = stack.enter_context(closing(Store(config.storage.path)))
             pictures = stack.enter_context(closing(PictureWriter(store.folder, config.storage.pictures_gb * 1e9)))
-            line = Supervisor(Setup(config, store.journal, simulated_camera), str(path), store, pictures)
+            plc = arbitrary_address(default_family) if config.controller.kind == "plc" else None
+            line = Supervisor(Setup(config, store.journal, simulated_camera, plc), str(path), store, pictures)
             line.start(child)
             with closing(line), closing(Steward(line, store)) as steward, closing(Workshop()) as workshop:
                 web.result()
+                from sortline_service.factory import linked
                 from sortline_service.web.access import Access
                 from sortline_service.web.app import make_app
                 from sortline_service.web.plant import Plant
@@ -67,8 +70,10 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
                     access,
                     bool(simulated_camera),
                 )
-                server.start(make_app(plant))
                 try:
-                    yield server.url, plant
+                    with linked(plant, plc):
+                        server.start(make_app(plant))
+                        yield server.url, plant
+                        line.close()  # first, so that the links hear of the last parts
                 finally:
                     server.stop()  # the gates are stopped before the wait for open requests

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import socket
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +24,9 @@ from sortline_hardware.levels import Frame, eight_bits, fits
 from sortline_hardware.pictures import Picture
 from sortline_service.capacity import capacity
 from sortline_service.config import Config
+from sortline_service.factory.mqtt import connect
 from sortline_service.line.loading import Loaded, load
+from sortline_service.link_settings import MqttSettings
 from sortline_service.store.database import FILE, is_sound
 from sortline_service.store.pictures import reserve_bytes
 from sortline_service.store.store import LOCK
@@ -50,6 +54,10 @@ def examine(config: Config) -> list[Finding]:
         checks["tls"] = doctor.tls
     if not _is_running(config):
         checks |= {"controller": doctor.controller, "camera": doctor.camera}
+        listeners = {"plc": config.plc, "robot": config.robot}
+        checks |= {name: partial(_can_listen, one.host, one.port) for name, one in listeners.items() if one}
+    if config.mqtt:
+        checks["mqtt"] = partial(_broker, config.mqtt)
     findings = []
     with ThreadPoolExecutor(1) as thread:  # on the main one, harvesters would take over Ctrl-C
         for subject, check in checks.items():
@@ -77,6 +85,16 @@ def serial_ports() -> list[str]:
 def cameras(config: Config | None) -> list[str]:
     producer = config and getattr(config.camera, "producer", None)
     return find_cameras([producer] if producer else [])
+
+
+def _can_listen(host: str, port: int) -> str:
+    socket.create_server((host, port)).close()
+    return f"can listen on {host}, port {port}"
+
+
+def _broker(settings: MqttSettings) -> str:
+    connect(settings, as_line=False).disconnect()
+    return f"{settings.host} lets it in, {'with' if settings.uses_tls else 'without'} TLS"
 
 
 def _is_running(config: Config) -> bool:
@@ -148,6 +166,8 @@ class _Doctor:
 
     def controller(self) -> str:
         config = self._config
+        if config.controller.kind == "plc":
+            return "the PLC calls sortline, so it shows only once that runs"
         with closing(make_controller(config.controller, config.gates)) as controller:
             controller.open()
             if config.controller.kind == "plain":

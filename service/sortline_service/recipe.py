@@ -49,6 +49,10 @@ class Recipe:
     def decide(self, found: Sequence[Detection], size: tuple[int, int]) -> Decision:
         if switch := self.switch:
             found = at_switch(found, switch.axis, switch.place_px, switch.gap_px or size[switch.axis] / 10)
+        return self.name(found, size)
+
+    def name(self, found: Sequence[Detection], size: tuple[int, int]) -> Decision:
+        """For parts that would go through a gate together."""
         best, doubt = judge(found, size, self.manifest)
         if doubt or not best:
             return Decision(0, Reason(doubt or Reason.NO_PART), best)

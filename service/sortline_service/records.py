@@ -65,6 +65,7 @@ class Record:
     picture_ms: float | None = None
     command_ms: float | None = None
     reported_ms: float | None = None  # when a tracking controller told its fate
+    encoder_count: int | None = None  # latched at the trigger
 
     @property
     def key(self) -> Key | None:

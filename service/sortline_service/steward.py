@@ -1,12 +1,15 @@
 """Looks after the records, the alarms and the downtime, and lets the line run only while rows can be written."""
 
+import logging
 import shutil
 import threading
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Literal
 
 from sortline_hardware.errors import InputError
+from sortline_hardware.keeper import Health
 from sortline_service.alarms import Alarm, AlarmBook, Trouble
 from sortline_service.downtime import Spell, condition, continued
 from sortline_service.line.states import State
@@ -16,6 +19,8 @@ from sortline_service.store.pictures import reserve_bytes
 from sortline_service.store.portraits import Portraits
 from sortline_service.supervisor import Supervisor
 from sortline_service.words import RefusedError
+
+log = logging.getLogger(__name__)
 
 _SYNC_EVERY_S = 0.1
 _ALARM_AFTER_S, _STOP_AFTER_S = 0.4, 5  # of a database that cannot be written; the journal bridges that long
@@ -31,7 +36,9 @@ class Steward:
         self._spell = Spell(store.history().last_spell_id() + 1, line.state, time.time(), time.time())
         self.portraits = Portraits(store.folder)
         self.lookout = Lookout(store.folder)
+        self.links: Mapping[str, Callable[[], Health | None]] = {}
         self._disk: list[Trouble] = []
+        self._logged: dict[str, Alarm] = {}
         self._full = False
         self._written_s = time.monotonic()
         self._lock, self._saving = threading.Lock(), threading.Lock()
@@ -62,8 +69,12 @@ class Steward:
         """The active ones, and those that have cleared unacknowledged."""
         with self._lock:
             troubles = [*self._line.troubles, *self._notices, *self._disk, *self._database(_ALARM_AFTER_S)]
+            troubles += (Trouble(role, one.problem or "") for role, one in self.link_health().items() if not one.ok)
             self._book.update([*troubles, *self.lookout.troubles], time.time())
             return self._book.active(), self._book.missed()
+
+    def link_health(self) -> dict[str, Health]:
+        return {role: health for role, ask in self.links.items() if (health := ask())}
 
     def acknowledge(self, alarm_id: int) -> bool:
         with self._lock:
@@ -88,7 +99,9 @@ class Steward:
             if (stuck or self._full) and self._line.state in (State.RUNNING, State.DRY_RUN):
                 self._line.halt("the disk is full" if self._full else f"the database could not be written: {problem}")
             self._line.kill_if_hung()
-            now = condition(self._line.state, [alarm.code for alarm in self.alarms()[0]])
+            active = self.alarms()[0]
+            now = condition(self._line.state, [alarm.code for alarm in active])
+            self._log_changes(now, active)
             for spell in continued(self._spell, now, time.time()):
                 self._store.note_spell(spell)
                 self._spell = spell
@@ -98,6 +111,15 @@ class Steward:
                 self.lookout.offer(live)
         self._store.sync(now=True)
         self.save_alarms()
+
+    def _log_changes(self, now: str, active: list[Alarm]) -> None:
+        if now != self._spell.condition:
+            log.info("the line's state is %s", now, extra={"facts": {"state": now}})
+        before, self._logged = self._logged, {alarm.code: alarm for alarm in active}
+        for code in self._logged.keys() - before:
+            log.warning("%s", self._logged[code].message, extra={"facts": {"alarm": code, "active": True}})
+        for code in before.keys() - self._logged:
+            log.info("the alarm %s has cleared", code, extra={"facts": {"alarm": code, "active": False}})
 
     def _database(self, after_s: float) -> list[Trouble]:
         if (problem := self._store.problem) and time.monotonic() - self._written_s >= after_s and not self._full:

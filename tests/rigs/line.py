@@ -139,10 +139,8 @@ class Daemon:
         return wait_for(settled)["items"][::-1]
 
     def line_process(self):
-        children = (
-            one for one in psutil.Process(self.process.pid).children() if one.nice() <= os.nice(0)
-        )  # not the workshop
-        (child,) = (one for one in children if "spawn_main" in " ".join(one.cmdline()))
+        children = psutil.Process(self.process.pid).children()
+        (child,) = (one for one in children if any(file.path.endswith("writer.lock") for file in one.open_files()))
         return child
 
     def close(self):

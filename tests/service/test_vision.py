@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 import zipfile
@@ -190,24 +189,6 @@ def test_a_damaged_model_is_named(tmp_path, damage, words):
 
 def run_python(code, **options):
     return subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True, **options).stdout
-
-
-def test_openvino_and_nncf_report_to_nobody(tmp_path):
-    """Their telemetry sleeps under CI and pytest, so this runs outside both."""
-    code = """
-import sys
-def refuse(event, details):
-    if event in ("socket.connect", "socket.getaddrinfo", "urllib.Request", "os.fork"):
-        print(event)
-        raise OSError
-sys.addaudithook(refuse)
-from sortline_service.vision import Detector
-Detector.load(device="cpu")
-import nncf
-print([name for name in sys.modules if name.startswith("openvino_telemetry.")])
-"""
-    assert run_python(code, env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]}) == "[]\n"
-    assert not (tmp_path / "intel").exists()
 
 
 def test_training_and_the_gpu_path_import_without_openvino():

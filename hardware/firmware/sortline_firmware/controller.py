@@ -114,6 +114,7 @@ class Controller:
         if before and before in self._unanswered:
             before.next_us = diff(self._now, before.at_us)
         part = self._newest = Part(self.count, span, self._now, self._seconds)
+        part.latched = self._track.position
         self._held += 1
         if self._held >= MOST_PARTS:
             self._finish(part, "full")
@@ -150,7 +151,7 @@ class Controller:
         if part.fate:
             self._send("DONE", part.number, part.last, self._seconds - part.at_s, part.gate, part.fate)
         else:
-            self._send("TRIG", part.number, diff(self._now, part.at_us))
+            self._send("TRIG", part.number, diff(self._now, part.at_us), *([part.latched] if self._encoder else []))
 
     def _beat(self) -> None:
         self._beat_us = _BEAT_US

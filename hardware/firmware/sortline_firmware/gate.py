@@ -17,6 +17,7 @@ class Part:
         self.number = self.last = number  # one entry stands for many parts when the table is full
         self.span = span
         self.at_us, self.at_s = at_us, at_s
+        self.latched = 0  # the belt's position then
         self.next_us = MASK  # from this beam break to the next
         self.gate = self.listen_us = 0  # the gate that has fired for it
         self.fate = ""

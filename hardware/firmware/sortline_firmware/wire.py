@@ -68,6 +68,7 @@ def _parse(line: bytes) -> "list[Any] | None":
         return None
     words = body.decode().split(" ")
     shape = "".join(["n" if word.isdigit() else "w" for word in words])
-    if shape != "wnnn" + _SHAPES.get(words[0], "?"):
+    usual = "wnnn" + _SHAPES.get(words[0], "?")
+    if shape != usual and (words[0], shape) != ("TRIG", usual + "n"):  # an encoder adds its count
         return None
     return [int(word) if word.isdigit() else word for word in words]

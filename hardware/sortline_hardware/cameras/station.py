@@ -31,7 +31,7 @@ class Shots:
             return Shot(self._sequence, trigger.at_s)
         skipped = None if trigger.skipped is None or self._untaken is None else trigger.skipped + self._untaken
         self._last.next_at_s, self._untaken = trigger.at_s, 0
-        self._last = Shot(self._sequence, trigger.at_s, trigger.number, exact=bool(trigger.key), skipped=skipped)
+        self._last = Shot(self._sequence, trigger.at_s, trigger.number, exact=trigger.exact, skipped=skipped)
         return self._last
 
     def drop_last(self) -> None:
@@ -83,7 +83,7 @@ class Station:
             picture = self._camera.grab(shot)
         except MissedPictureError as error:
             self._missed += 1
-            log.warning("part %d has no picture: %s", part, error)
+            log.warning("part %d has no picture: %s", part, error, extra={"facts": {"part": part}})
         finally:
             self._deliver(part, picture, shot.taken_by_s or time.perf_counter())
 

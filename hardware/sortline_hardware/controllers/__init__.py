@@ -11,10 +11,12 @@ class Trigger(NamedTuple):
     at_s: float  # on perf_counter, as monotonic is coarse on Windows; if in doubt, the earliest possible
     number: int | None = None  # the board's own, if it sends one
     on_time: bool = True  # False if it waited unread, so that its time is only a bound
-    boot: int | None = None  # only a tracking controller has one
+    boot: int | None = None  # only a controller that tracks its parts has one
     skipped: int | None = 0  # beam breaks since the last one that was told; None if unknown
     bygone: bool = False  # it is told out of turn, too late for a picture
     by_software: bool = False  # no controller knows of it, so none gets a command
+    encoder: int | None = None  # its count at that moment
+    exact: bool = False  # the controller itself has timed it
 
     @property
     def key(self) -> Key | None:

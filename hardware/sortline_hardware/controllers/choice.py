@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from sortline_hardware.controllers import Controller, Key
 from sortline_hardware.controllers.plain import PlainController
-from sortline_hardware.controllers.settings import ControllerSettings, GateSettings, TrackingSettings
+from sortline_hardware.controllers.settings import GateSettings, PlainSettings, TrackingSettings
 from sortline_hardware.controllers.tracking import TrackingController
 
 
 def make_controller(
-    settings: ControllerSettings, gates: Sequence[GateSettings], known: Iterable[Key] = ()
+    settings: PlainSettings | TrackingSettings, gates: Sequence[GateSettings], known: Iterable[Key] = ()
 ) -> Controller:
     if isinstance(settings, TrackingSettings):
         return TrackingController(settings, gates, known)

@@ -81,10 +81,19 @@ class PlainSettings(_Serial):
         return command
 
 
+class PlcControllerSettings(Table):
+    """It triggers, and tracks the parts itself. The [plc] table says how to reach it."""
+
+    kind: Literal["plc"] = "plc"
+    deadline_ms: float = Field(250, gt=0, le=60_000)
+
+
 def _plain_unless_named(table: Any) -> Any:
     return {"kind": "plain"} | lower_kind(table) if isinstance(table, dict) else table
 
 
 ControllerSettings: TypeAlias = Annotated[
-    PlainSettings | TrackingSettings, Field(discriminator="kind"), BeforeValidator(_plain_unless_named)
+    PlainSettings | TrackingSettings | PlcControllerSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_plain_unless_named),
 ]

@@ -120,7 +120,7 @@ class Link:
             self._lost_lines += sequence - boot.sequence - 1 if boot.sequence else 0
             boot.sequence, boot.clock = sequence, clock
         if word == "TRIG":
-            return self._on_trigger(boot, fields[0], clock - fields[1])
+            return self._on_trigger(boot, fields[0], clock - fields[1], *fields[2:])
         if word == "DONE":
             return self._on_done(boot, *fields)
         if word == "FIRED":
@@ -162,7 +162,7 @@ class Link:
         sensing = [gate.number for gate in self._gates if gate.confirm_ms and sensors >> gate.number - 1 & 1]
         self.inputs = Inputs(self._now_s(), bool(beam), bool(drive), sensing, way_mm, speed_mm_s)
 
-    def _on_trigger(self, boot: _Boot, number: int, clock: int) -> list[News]:
+    def _on_trigger(self, boot: _Boot, number: int, clock: int, encoder: int | None = None) -> list[News]:
         key = (boot.number, number)
         if key in self._answers:
             if answer := self._answers[key]:
@@ -175,7 +175,7 @@ class Link:
         if not on_time or (skipped or 0) < 0:
             return [Trigger(earliest_s if on_time else self._now_s(), number, False, boot.number, bygone=True)]
         boot.highest = number
-        return [Trigger(earliest_s, number, True, boot.number, skipped)]
+        return [Trigger(earliest_s, number, True, boot.number, skipped, encoder=encoder, exact=True)]
 
     def _on_done(self, boot: _Boot, first: int, last: int, age_s: int, gate: int, fate: str) -> list[News]:
         news: list[News] = []

@@ -3,8 +3,6 @@
 from sortline_service.child import Child
 from sortline_service.config import Config
 
-LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
-
 
 def spawn_line(config: Config, source: str) -> Child:
     """`source` names the configuration in messages. The process waits for its `Setup`."""

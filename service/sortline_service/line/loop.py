@@ -22,6 +22,7 @@ from sortline_service.line.loading import Loaded
 from sortline_service.line.messages import Order, Setup, Snapshot
 from sortline_service.line.orders import Orders
 from sortline_service.line.outbox import Outbox, Shown
+from sortline_service.line.plc import PlcController
 from sortline_service.line.riders import Riders
 from sortline_service.line.sorter import Sorter, Surroundings
 from sortline_service.line.states import State
@@ -69,6 +70,8 @@ class Line:
         for keeper in (self._station.keeper, self._link):  # the camera first, to be ready for any trigger
             keeper.start()
             problems.append(keeper.first_problem(_OPEN_S))
+        if isinstance(self._controller, PlcController):  # it calls us, and can do so only once we run
+            problems.pop()
         return list(filter(None, problems))
 
     def order(self, order: Order) -> None:
@@ -135,6 +138,8 @@ class Line:
 
     def _on_trigger(self, part_id: int, trigger: Trigger) -> None:
         record, self._added_id = self._sorter.on_trigger(part_id, trigger), part_id
+        if isinstance(self._controller, PlcController):
+            self._controller.accept(record)
         if not trigger.bygone:
             self._unpictured[part_id] = record
         if not (trigger.bygone or trigger.by_software):
@@ -165,7 +170,7 @@ class Line:
         try:
             found = self._loaded.detector.inspect(picture)
         except Exception:
-            log.exception("part %d: the detector failed", record.id)
+            log.exception("part %d: the detector failed", record.id, extra={"facts": {"part": record.id}})
             self._sorter.give_up(record.id, Reason.DETECTOR_FAILED)
             return
         self._detecting_s = time.perf_counter() - started_s

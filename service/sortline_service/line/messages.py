@@ -29,6 +29,7 @@ class Setup:
     config: Config
     journal: Path
     simulated_camera: Callable[[], Camera] | None = None
+    plc_address: str | None = None  # of the Modbus server's process, if a PLC is the controller
     first_id: int = 1
     earlier: Sequence[Record] = ()  # of which a tracking controller may still have news
     needs_devices: bool = True  # at the first start; after a crash the line waits for them instead

@@ -64,6 +64,8 @@ class Orders:
     def _test_fire(self, order: Order) -> None:
         if self._sorter.state is not State.STOPPED:
             self.answer(order, RefusedError("not_stopped"))
+        elif self._config.controller.kind == "plc":
+            self.answer(order, RefusedError("plc_has_the_gates"))
         elif self._config.controller.kind == "tracking" and not self._controller.inputs:
             self.answer(order, RefusedError("old_firmware"))
         elif not order.is_overdue:

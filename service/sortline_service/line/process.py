@@ -1,32 +1,30 @@
 """The line process: builds the line, and ends it when the daemon says so or dies."""
 
 import gc
-import logging
-import queue
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 
+from sortline_hardware.controllers import Controller
 from sortline_hardware.controllers.choice import make_controller
 from sortline_hardware.errors import InputError
 from sortline_service.config import Config
 from sortline_service.journal import writer_lock
-from sortline_service.line import LOG_FORMAT
 from sortline_service.line.album import Album
 from sortline_service.line.loading import Loaded, load
 from sortline_service.line.loop import Line
 from sortline_service.line.messages import Failure, Order, Setup
 from sortline_service.line.outbox import Outbox
+from sortline_service.line.plc import PlcController
+from sortline_service.logs import start_logging
 from sortline_service.words import RefusedError
 
 
 def run(daemon: Connection, config: Config, source: str) -> None:
     """It loads the model while the daemon is still making its `Setup`."""
-    _log_without_waiting()
-    logging.getLogger("sortline_hardware").setLevel(logging.INFO)
+    start_logging()
     with ThreadPoolExecutor(1, "loader") as loader:
         loading = loader.submit(load, config, source)
         try:
@@ -48,17 +46,13 @@ def run(daemon: Connection, config: Config, source: str) -> None:
                 daemon.send(Failure(str(error)))
 
 
-def _log_without_waiting() -> None:
-    """A console in which someone has selected text takes no output, and must not hold up a part."""
-    records: queue.Queue[logging.LogRecord] = queue.Queue(1000)
-    logging.raiseExceptions = False  # what does not fit in the queue is dropped
-    logging.basicConfig(format=LOG_FORMAT, handlers=[QueueHandler(records)])
-    QueueListener(records, logging.StreamHandler()).start()
-
-
 def _build(setup: Setup, loaded: Loaded, daemon: Connection) -> Line:
     config = setup.config
-    controller = make_controller(config.controller, config.gates, (one.key for one in setup.earlier if one.key))
+    controller: Controller
+    if config.controller.kind == "plc":
+        controller = PlcController(setup.plc_address or "")
+    else:
+        controller = make_controller(config.controller, config.gates, (one.key for one in setup.earlier if one.key))
     camera = (setup.simulated_camera or config.camera.build)()
     return Line(setup, (controller, camera), loaded, Outbox(daemon.send, Album(config.storage.sample_every)))
 

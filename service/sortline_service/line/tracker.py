@@ -52,7 +52,7 @@ class Tracker:
         return len(self._parts)
 
     def add(self, part_id: int, trigger: Trigger, wall_s: float, *, running: bool) -> Part:
-        record = Record(part_id, wall_s, trigger.number, controller_boot=trigger.boot)
+        record = Record(part_id, wall_s, trigger.number, controller_boot=trigger.boot, encoder_count=trigger.encoder)
         part = Part(record, trigger, trigger.at_s + self._deadline_s)
         if self._last and not trigger.by_software:
             part.gap_s = trigger.at_s - self._last.trigger.at_s

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Engine, Table, func, select, text, update
+from sqlalchemy import Engine, Table, delete, func, select, text, update
 from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.event import listen
@@ -22,13 +22,14 @@ from sortline_service.downtime import Spell
 from sortline_service.journal import JournalReader, writer_lock
 from sortline_service.recipe import Recipe
 from sortline_service.records import Outcome, Reason, Record
+from sortline_service.store.backlog import Backlog, Bookmark
 from sortline_service.store.database import FILE, is_damage, is_sound, open_database, set_aside
 from sortline_service.store.history import History, as_records
 from sortline_service.store.ids import IdMark
-from sortline_service.store.news import News
+from sortline_service.store.news import News, fate, shows_parts
 from sortline_service.store.search import Search
 from sortline_service.store.sums import Sums
-from sortline_service.store.tables import alarms, changes, lots, parts, recipes, runs, spells
+from sortline_service.store.tables import alarms, amendments, bookmark, changes, lots, parts, recipes, runs, spells
 from sortline_service.words import RefusedError
 
 # A power cut may take the newest journal entries with it. This many ids are then skipped, far more
@@ -74,7 +75,7 @@ class Store:
             raise InputError(f"{folder}: cannot use the data folder: {error.strerror}") from error
         self._engine = open_database(folder / FILE)
         listen(self._engine, "handle_error", self._note_damage)
-        self.news = News()
+        self.news, self.pictured = News(fate), News(shows_parts)
         self._unsaved_changes: deque[dict[str, Any]] = deque(maxlen=_MOST_UNSAVED_CHANGES)
         self._unsaved_spells: dict[int, Spell] = {}
         self._reader, self._ids = JournalReader(self.journal), IdMark(folder)
@@ -100,8 +101,11 @@ class Store:
     def search(self) -> Search:
         return Search(self._current())
 
-    def sums(self) -> Sums:
-        return Sums(self._current())
+    def sums(self, *, fresh: bool = True) -> Sums:
+        return Sums(self._current() if fresh else self._engine)
+
+    def backlog(self) -> Backlog:
+        return Backlog(self._engine)
 
     def _current(self) -> Engine:
         """Whoever has seen a command finds its row, unless the database is stuck."""
@@ -188,6 +192,11 @@ class Store:
         with self._write(), self._engine.begin() as db:
             db.execute(_upsert(alarms), [vars(alarm) for alarm in changed])
 
+    def save_bookmark(self, mark: Bookmark) -> None:
+        with self._write(), self._engine.begin() as db:
+            db.execute(_upsert(bookmark), {"id": 1, **mark._asdict()})
+            db.execute(delete(amendments).where(amendments.c.id < mark.amendment))  # the last keeps the ids rising
+
     @contextmanager
     def _write(self) -> Iterator[None]:
         with self._writing:
@@ -222,3 +231,4 @@ class Store:
         with self._engine.begin() as db:
             db.execute(_PARTS, [vars(record) for record in latest.values()])
         self.news.add(latest.values())
+        self.pictured.add(latest.values())

@@ -26,6 +26,7 @@ parts = Table(
     Column("picture_ms", Float),
     Column("command_ms", Float),
     Column("reported_ms", Float),
+    Column("encoder_count", Integer),
     Index("parts_in_flight", "id", sqlite_where=text("outcome = 'in_flight'")),
     Index("parts_by_kind", "outcome", "reason", "type"),
 )
@@ -136,4 +137,21 @@ alarms = Table(
     Column("acknowledged_at", Float),
     Column("count", Integer, nullable=False),
     Column("cause", String),
+)
+
+# How far the MQTT broker has confirmed the parts and the amendments. It has one row, once there has been a broker.
+bookmark = Table(
+    "bookmark",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Integer, nullable=False) for name in ("part", "amendment")),
+)
+
+# SQL triggers note here what the order of the parts' ids does not show: alarms, spells, and late news of a part.
+amendments = Table(
+    "amendments",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", String, nullable=False),
+    Column("subject", Integer, nullable=False),
 )

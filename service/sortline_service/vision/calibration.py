@@ -41,26 +41,26 @@ class Calibration(Table):
     @property
     def mm_per_px(self) -> float:
         """In the middle of the picture."""
-        return self._on_belt(Extent(self.picture_size[0] / 2, self.picture_size[1] / 2, 100, 100, 0)).length / 100
+        return self.on_belt(Extent(self.picture_size[0] / 2, self.picture_size[1] / 2, 100, 100, 0)).length / 100
 
     def applied(self, found: Sequence[Detection], size: tuple[int, int]) -> list[Detection]:
         """A picture of another size gets no millimetres, since its view is unknown."""
         suits = size == self.picture_size
-        return [one._replace(extent_mm=self._on_belt(one.extent)) if one.extent and suits else one for one in found]
+        return [one._replace(extent_mm=self.on_belt(one.extent)) if one.extent and suits else one for one in found]
 
-    def _on_belt(self, extent: Extent) -> Extent:
+    def on_belt(self, extent: Extent) -> Extent:
         centre, along = (
             complex(extent.x, extent.y),
             complex(math.cos(turn := math.radians(extent.angle_deg)), math.sin(turn)),
         )
         length, width = (
-            self._map(centre + half) - self._map(centre - half)
+            self.to_belt(centre + half) - self.to_belt(centre - half)
             for half in (along * extent.length / 2, 1j * along * extent.width / 2)
         )
-        middle, angle_deg = self._map(centre), math.degrees(math.atan2(length.imag, length.real)) % 180
+        middle, angle_deg = self.to_belt(centre), math.degrees(math.atan2(length.imag, length.real)) % 180
         return Extent(*(round(n, 2) for n in (middle.real, middle.imag, abs(length), abs(width), angle_deg)))
 
-    def _map(self, pixel: complex) -> complex:
+    def to_belt(self, pixel: complex) -> complex:
         x, y, depth = (a * pixel.real + b * pixel.imag + c for a, b, c in (self.to_mm[n : n + 3] for n in (0, 3, 6)))
         return complex(x, y) / (depth or math.inf)
 

@@ -4,13 +4,15 @@ import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI
-from fastapi.responses import FileResponse
+from fastapi import Depends, FastAPI
+from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from sortline_service.line.states import State
+from sortline_service.web.auth import may_read
 from sortline_service.web.guard import Guard
+from sortline_service.web.metrics import Metrics
 from sortline_service.web.plant import Plant
 from sortline_service.web.problems import RESPONSES, handle_problems
 from sortline_service.web.routes import camera, checks, events, line, parts, people, recipes, reports, setup, teaching
@@ -51,6 +53,13 @@ def make_app(plant: Plant) -> FastAPI:
     async def words(language: Language) -> dict[str, str]:
         """The texts of reasons, alarms, problems and the page, under keys such as `reason.unsure`."""
         return catalogue(language)
+
+    metrics = Metrics(plant)
+
+    @app.get("/metrics", tags=["line"], dependencies=[Depends(may_read)], response_class=PlainTextResponse)
+    def prometheus() -> PlainTextResponse:
+        """Counters, times, devices, alarms and the disk, in Prometheus' text format."""
+        return PlainTextResponse(metrics.text(), media_type="text/plain; version=0.0.4")
 
     @app.get("/healthz", tags=["line"])
     async def healthz() -> dict[str, str]:

@@ -73,11 +73,11 @@ Operator = Annotated[Caller, Depends(_at_least(Role.OPERATOR))]
 Engineer = Annotated[Caller, Depends(_at_least(Role.ENGINEER))]
 
 
-async def _may_read(plant: ThePlant, account: Anyone) -> None:
+async def may_read(plant: ThePlant, account: Anyone) -> None:
     """Anyone on this PC may watch. Where the network can reach the daemon, watching needs a role too."""
     if not (account or plant.on_loopback):
         raise RefusedError("sign_in")
 
 
 def guarded_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/api/v1", tags=[tag], dependencies=[Depends(_may_read)])
+    return APIRouter(prefix="/api/v1", tags=[tag], dependencies=[Depends(may_read)])

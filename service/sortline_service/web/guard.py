@@ -1,11 +1,11 @@
 """Keeps other websites in the operator's browser away from the line, and requests small."""
 
-import ipaddress
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sortline_service.link_settings import is_loopback
 from sortline_service.web.problems import answer
 from sortline_service.words import RefusedError
 
@@ -13,13 +13,6 @@ LARGEST_BYTES = {"/api/v1/models": 64 * 2**20, "/api/v1/detect": 32 * 2**20}
 _LARGEST_OTHER_BYTES = 64 * 2**10
 _POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
 _REFERENCE_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"  # it has an inline script
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Guard:

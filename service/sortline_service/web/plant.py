@@ -1,6 +1,6 @@
 """What the routes speak of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -8,12 +8,14 @@ from fastapi import Depends, Request
 from sortline_service.classroom import Classroom
 from sortline_service.config_file import ConfigFile
 from sortline_service.cookbook import Cookbook
+from sortline_service.link_settings import is_loopback
+from sortline_service.picks import Pick
 from sortline_service.retraining import Retraining
 from sortline_service.steward import Steward
 from sortline_service.store import Store
+from sortline_service.store.news import Latest
 from sortline_service.supervisor import Supervisor
 from sortline_service.web.access import Access
-from sortline_service.web.guard import is_loopback
 from sortline_service.workshop import Workshop
 
 
@@ -29,6 +31,7 @@ class Plant:
     retraining: Retraining
     access: Access
     simulated: bool
+    picks: Latest[Pick] = field(default_factory=Latest)
 
     @property
     def on_loopback(self) -> bool:

@@ -101,6 +101,7 @@ class Part(BaseModel):
     decided_ms: float | None = Field(description="From the trigger to the decision", examples=[6.2])
     command_ms: float | None = Field(description="From the trigger to the command", examples=[6.4])
     reported_ms: float | None = Field(description="From the trigger to a tracking controller's report")
+    encoder_count: int | None = Field(description="Latched at the trigger", examples=[81250])
 
     @classmethod
     def of(cls, record: Record, lot: str | None) -> Self:

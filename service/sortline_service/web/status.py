@@ -71,13 +71,18 @@ class Status(BaseModel):
     time_zone: str = Field(description="The factory's", examples=["Asia/Shanghai"])
 
 
+def devices_of(plant: Plant) -> dict[str, Health]:
+    devices = plant.line.snapshot.devices
+    if plant.line.state is State.FAULT:
+        devices = {role: replace(d, ok=False, problem="unknown: the line is down") for role, d in devices.items()}
+    return devices | plant.steward.link_health()
+
+
 def status_of(plant: Plant, account: Account | None) -> Status:
     line, config = plant.line, plant.file.config
     counts, of_lot = plant.store.sums().glance()
     snapshot, state, picture = line.snapshot, line.state, line.picture
-    devices, routes = snapshot.devices, snapshot.recipe.gates
-    if state is State.FAULT:
-        devices = {role: replace(d, ok=False, problem="unknown: the line is down") for role, d in devices.items()}
+    routes = snapshot.recipe.gates
 
     def bins(found: Counter[int]) -> list[Bin]:
         gates = sorted({0, *(gate.number for gate in config.gates), *(+found)}, key=lambda gate: (gate == 0, gate))
@@ -98,7 +103,7 @@ def status_of(plant: Plant, account: Account | None) -> Status:
         gates=sorted(gate.number for gate in config.gates),
         lot=open_lot,
         model=snapshot.model,
-        devices=devices,
+        devices=devices_of(plant),
         recipe=snapshot.recipe.id,
         recipe_name=plant.cookbook.active().name,
         belt="unknown" if state is State.FAULT else snapshot.belt,

@@ -1,6 +1,7 @@
 """The live event stream."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator, Sequence
 
@@ -25,6 +26,8 @@ async def events(plant: ThePlant, account: Anyone) -> StreamingResponse:
     """Server-sent events, whose data is JSON.
 
     - `part`: a Part, once it is settled, and again if a controller's late report changes its fate.
+    - `pick`: with `[robot]`, each part once: `{"part", "index", "gate", "type", "reason", "x_mm", "y_mm",
+      "angle_deg", "encoder_count"}`.
     - `status`: the Status, every second and whenever the state changes.
     - `missed`: `{"count"}`, if the reader was over 5,000 parts behind. Fetch those from `/parts`.
     """
@@ -33,8 +36,11 @@ async def events(plant: ThePlant, account: Anyone) -> StreamingResponse:
         return plant.on_loopback or bool(account and plant.access.is_valid(account))
 
     async def stream() -> AsyncIterator[bytes]:
-        seen, state, status_s = plant.store.news.count, None, 0.0
+        seen, picked, state, status_s = plant.store.news.count, plant.picks.count, None, 0.0
         while is_welcome() and not plant.steward.is_closed:
+            picked, picks = plant.picks.after(picked)
+            for pick in picks:
+                yield format_sse_event(event="pick", data_str=json.dumps(vars(pick)))
             count, records = plant.store.news.after(seen)
             if missed := count - seen - len(records):
                 yield format_sse_event(event="missed", data_str=f'{{"count": {missed}}}')

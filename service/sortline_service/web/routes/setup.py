@@ -23,7 +23,7 @@ class CameraSetup(Body):
 
 
 class ControllerSetup(Body):
-    """A plain board has only the first two."""
+    """A plain board has only the first two, and a PLC only the second."""
 
     debounce_ms: float | None = Field(None, examples=[5])
     deadline_ms: float | None = Field(None, examples=[1000])
@@ -64,7 +64,7 @@ class Key(BaseModel):
 class Setup(BaseModel):
     camera: Literal["folder", "genicam", "opencv"]
     camera_trigger: Literal["software", "hardware", "none"]
-    controller: Literal["plain", "tracking"]
+    controller: Literal["plain", "tracking", "plc"]
     settings: Settings
     keys: dict[str, Key] = Field(description="Of the gates and the controller")
 

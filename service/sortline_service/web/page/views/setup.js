@@ -10,10 +10,11 @@ import { Shifts } from "./shifts.js";
 
 const TIMES = ["actuator_ms", "pulse_ms", "retract_ms"];
 const REQUIRED = ["distance_mm", "x_px", "y_px"];
-const GATE_KEYS = { tracking: ["distance_mm", "width_mm", ...TIMES, "confirm_ms"], plain: ["delay_ms", ...TIMES] };
+const GATE_KEYS = { tracking: ["distance_mm", "width_mm", ...TIMES, "confirm_ms"], plain: ["delay_ms", ...TIMES], plc: [] };
 const CONTROLLER_KEYS = {
   tracking: ["counts_per_mm", "speed_mm_s", "shortest_part_mm", "longest_part_mm", "debounce_ms", "deadline_ms"],
   plain: ["debounce_ms", "deadline_ms"],
+  plc: ["deadline_ms"],
 };
 
 // The inputs hold text. An empty one leaves its key out, for the default.
@@ -34,14 +35,14 @@ function Gates({ setup, gates, set, stopped }) {
   const isSaved = (gate) => setup.settings.gates.some((saved) => saved.number === gate.number);
   return html`
     <${Card} id="gates" title=${t("setup.gates")} tools=${html`<button disabled=${!free} onClick=${() => set([...gates, { number: free }].sort((a, b) => a.number - b.number))}>${t("setup.add_gate")}</button>`}>
-      <p class="hint">${t(`setup.gates_${setup.controller}`)} ${!stopped && t("setup.stop_to_test")}</p>
+      <p class="hint">${t(`setup.gates_${setup.controller}`)} ${!stopped && setup.controller !== "plc" && t("setup.stop_to_test")}</p>
       <ul class="gate-rows">${gates.map((gate) => html`
         <li key=${gate.number}>
           <h3>${gateName(gate.number)}${fired === gate.number && html`<small class="below" role="status">${t("setup.fired")}</small>`}</h3>
           <${Numbers} keys=${GATE_KEYS[setup.controller]} table=${gate} known=${setup.keys} of=${gateName(gate.number)}
             set=${(changed) => set(gates.map((one) => (one === gate ? changed : one)))} />
           <div class="tools">
-            <button disabled=${!stopped || !isSaved(gate)} onClick=${() => { setFired(); test(gate.number); }}>${t("setup.test_fire")}</button>
+            ${setup.controller !== "plc" && html`<button disabled=${!stopped || !isSaved(gate)} onClick=${() => { setFired(); test(gate.number); }}>${t("setup.test_fire")}</button>`}
             <button disabled=${gates.length < 2} onClick=${() => set(gates.filter((one) => one !== gate))}>${t("word.remove")}</button>
           </div>
         </li>`)}
