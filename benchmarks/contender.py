@@ -11,20 +11,38 @@ from pathlib import Path
 
 import cv2
 
-PAUSE_S = 0.02
-WARM_UP_FRAMES = 20
+WARM_UP_FRAMES = 5
 
 
 def ours(model, device):
     from sortline_service.vision import Detector
 
-    return Detector.load(model, device).detect, cv2.IMREAD_GRAYSCALE
+    return Detector.load(model, device, identify=False).detect, cv2.IMREAD_GRAYSCALE
+
+
+def teacher(model):
+    """The model's YOLOv5s before pruning, with random weights, in plain torch."""
+    from sortline_service.vision import Detector
+    from sortline_service.vision.model_file import Model
+    from sortline_service.vision.networks import build
+    from sortline_service.vision.torch_runtime import TorchRuntime
+    from sortline_training.export import weights_only
+    from sortline_training.methods import DEFAULT
+
+    student = Model.read(Path(model)).alone().manifest
+    plan = DEFAULT.schooling.architecture(len(student.types), student.architecture.channels)
+    whole = weights_only(build(plan), student.model_copy(update={"architecture": plan}))
+    return Detector(whole.manifest, TorchRuntime(whole, "cpu")).detect, cv2.IMREAD_GRAYSCALE
+
+
+def peer_environment(cache):
+    return {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(cache), "YOLO_VERBOSE": "false"}
 
 
 def peer(network, precision, cache, type_count, width, height):
     """Weights are random: the time of a network does not depend on them, and with no detections
     the peer is spared the work of merging boxes."""
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=cache, YOLO_VERBOSE="false")
+    os.environ.update(peer_environment(cache))
     sys.modules["openvino_telemetry"] = None
     from ultralytics import YOLO
     from ultralytics.nn.tasks import DetectionModel
@@ -55,17 +73,18 @@ def peer(network, precision, cache, type_count, width, height):
 def main():
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever a library prints stays out of the answers
-    detect, colours = {"ours": ours, "peer": peer}[sys.argv[1]](*sys.argv[2:])
+    detect, colours = {"ours": ours, "teacher": teacher, "peer": peer}[sys.argv[1]](*sys.argv[2:])
     for line in sys.stdin:
-        paths, size = json.loads(line)
-        frames = [cv2.resize(cv2.imread(path, colours), size) for path in paths]
+        paths, size, pause_ms, bayer = json.loads(line)
+        # A grey picture is its own mosaic.
+        frames = [cv2.resize(cv2.imread(path, cv2.IMREAD_GRAYSCALE if bayer else colours), size) for path in paths]
         for _ in range(WARM_UP_FRAMES):
-            detect(frames[0])
+            detect(cv2.cvtColor(frames[0], cv2.COLOR_BayerRGGB2BGR) if bayer else frames[0])
         times_ms = []
         for frame in frames:
-            time.sleep(PAUSE_S)
+            time.sleep(pause_ms / 1000)
             started = time.perf_counter()
-            detect(frame)
+            detect(cv2.cvtColor(frame, cv2.COLOR_BayerRGGB2BGR) if bayer else frame)
             times_ms.append((time.perf_counter() - started) * 1000)
         print(json.dumps(times_ms), file=answers)
 

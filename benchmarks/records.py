@@ -29,8 +29,7 @@ from rigs.tracking import TrackingRig
 from soak import camera_table
 from sortline_hardware.simulator.render import render
 from sortline_hardware.simulator.tiles import TYPES, Tile
-
-VIEWS = ["run"] * 7 + ["setup", "parts", "reports"]
+from trigger_to_command import VIEWS
 
 
 def questions(days):

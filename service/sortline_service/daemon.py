@@ -70,10 +70,9 @@ def run_daemon(path: Path, simulated_camera: Callable[[], Camera] | None = None)
                     access,
                     bool(simulated_camera),
                 )
+                stack.enter_context(linked(plant, plc))  # so they close after the line, which waits for none
+                server.start(make_app(plant))
                 try:
-                    with linked(plant, plc):
-                        server.start(make_app(plant))
-                        yield server.url, plant
-                        line.close()  # first, so that the links hear of the last parts
+                    yield server.url, plant
                 finally:
                     server.stop()  # the gates are stopped before the wait for open requests

@@ -1,8 +1,11 @@
 """A network as OpenVINO runs it fastest: folded, reading raw pixels, and with LDConv's points gathered."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sortline_service.vision.networks import Network
+from sortline_service.vision.networks.layers import Conv
 from sortline_service.vision.networks.ldconv import LdConv, Sampler
 
 
@@ -11,6 +14,8 @@ class Deployed(nn.Module):
         super().__init__()
         self.network = network.folded()
         self.network.stem.conv.weight /= 255  # so that the first convolution reads the pixels as they are
+        if network.plan.channels == 1:
+            self.network.add_module("stem", GreyStem(self.network.stem))
         for layer in list(self.network.modules()):
             if isinstance(layer, LdConv):
                 layer.add_module("sampler", Gatherer(layer.sampler))
@@ -18,6 +23,31 @@ class Deployed(nn.Module):
     def forward(self, pictures: Tensor) -> Tensor:
         rows: Tensor = self.network(pictures.permute(0, 3, 1, 2).float()).rows
         return rows
+
+
+class GreyStem(nn.Module):
+    """A convolution of stride 2 on one channel, with four neighbouring pixels taken as channels.
+
+    The CPU multiplies 8-bit values four channels at a time, so it would waste three quarters of its work.
+    Each step gives two neighbouring outputs. Neither regrouping moves a byte.
+    """
+
+    def __init__(self, stem: Conv):
+        super().__init__()
+        plain, self.act = stem.conv, stem.act
+        count, _, size, _ = plain.weight.shape
+        margin = (size - 1) // 2
+        spread = torch.cat([functional.pad(plain.weight, (at, 12 - size - at)) for at in (4 - margin, 6 - margin)])
+        self.conv = nn.Conv2d(4, 2 * count, (size, 3), (2, 1), (margin, 1))
+        assert plain.bias is not None
+        filters = spread.reshape(2 * count, size, 3, 4).permute(0, 3, 1, 2)
+        self.conv.load_state_dict({"weight": filters, "bias": plain.bias.repeat(2)})
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, _, height, width = map(int, x.shape)
+        fours = x.permute(0, 2, 3, 1).reshape(1, height, width // 4, 4).permute(0, 3, 1, 2)
+        pairs: Tensor = self.act(self.conv(fours))
+        return pairs.permute(0, 2, 3, 1).reshape(1, height // 2, width // 2, -1).permute(0, 3, 1, 2)
 
 
 class Gatherer(nn.Module):

@@ -21,7 +21,7 @@ def has_bfloat16() -> bool:
     """Emulated, it is several times slower than float32."""
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def place(module: nn.Module) -> None:

@@ -37,7 +37,7 @@ def connect(settings: MqttSettings, *, as_line: bool = True) -> Client:
         client.will_set(f"{settings.topic}/status", _OFFLINE, qos=1, retain=True)
     try:
         if settings.username:
-            password = settings.password_file and settings.password_file.read_text("utf-8-sig").strip("\r\n")
+            password = settings.password_file.read_text("utf-8-sig").strip("\r\n") if settings.password_file else None
             client.username_pw_set(settings.username, password)
         if settings.uses_tls:
             context = ssl.create_default_context(cafile=settings.authority)

@@ -67,7 +67,7 @@ def on_finest_cells(output: Output) -> Tensor:
     grid = Grid.of(width * STRIDES[0], height * STRIDES[0])
     centres, reaches = (torch.from_numpy(array).to(output.rows.device) for array in grid)
     rows = torch.cat([to_boxes(output.rows[..., BOX], centres, reaches), output.rows[..., CONFIDENCE:]], -1)
-    levels = rows.split([maps[0, 0].numel() for maps in output.stages], 1)
+    levels = torch.split(rows, [maps[0, 0].numel() for maps in output.stages], 1)
     maps = (level.mT.unflatten(2, like.shape[2:]) for level, like in zip(levels, output.stages, strict=True))
     rivals = torch.stack([functional.interpolate(level, (height, width)).flatten(2).mT for level in maps])
     best = rivals.take_along_dim(rivals[..., CONFIDENCE, None].argmax(0, keepdim=True), 0)[0]
