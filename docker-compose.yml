@@ -37,7 +37,6 @@ x-line: &line
     - ${CAMERA_FOLDER:-/opt/camera}:${CAMERA_FOLDER:-/opt/camera}:ro # the maker's GenTL producer
     - /dev:/host/dev:ro # the folder and not the device, so that a replugged port appears again
     - /dev/bus/usb:/dev/bus/usb
-    - /etc/localtime:/etc/localtime:ro
   device_cgroup_rules: ["c 4:* rw", "c 166:* rw", "c 188:* rw", "c 189:* rw"] # ttyS, ttyACM, ttyUSB, USB
 
 services:

@@ -13,8 +13,9 @@ RUN /opt/sortline/bin/pip install --no-cache-dir -c constraints.txt ".[train]"
 # The line runs OpenVINO's own format on the CPU, and needs neither its other devices nor its converters.
 FROM build AS build-cpu
 RUN cd /opt/sortline/lib/python3.11/site-packages \
-    && find openvino/libs -regextype egrep -regex '.*(_(gpu|npu)_.*|_(gguf|jax|onnx|paddle|pytorch|tensorflow).*_?frontend.*|cache.json)' -delete \
-    && rm -r openvino/include pip setuptools
+    && find openvino/libs -regextype egrep \
+        -regex '.*(_(gpu|npu)_.*|_(gguf|jax|onnx|paddle|pytorch|tensorflow).*_?frontend.*|cache.json)' -delete \
+    && rm -r openvino/include pip setuptools && find numpy -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim-bookworm AS base
 RUN useradd --create-home --uid 1000 --groups dialout,video,plugdev sortline

@@ -53,7 +53,7 @@ def capacity(config: Config, detecting_ms: float, measured_mm_s: float | None) -
 def _camera_ms(config: Config) -> float:
     """What the line waits for, by its own rules. It does not know a triggered camera's frame rate."""
     camera = config.camera
-    if camera.kind == "opencv" or (camera.kind == "genicam" and camera.trigger == "none"):
+    if camera.trigger == "none":
         return _TWO_FRAMES_MS
     if camera.kind == "genicam" and camera.trigger == "hardware" and config.controller.kind != "tracking":
         return camera.slack_ms

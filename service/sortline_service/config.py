@@ -143,7 +143,7 @@ class Config(Table):
     def _frames_can_be_in_time(self) -> Self:
         if isinstance(self.camera, OpenCvSettings) and self.camera.latency_ms >= self.controller.deadline_ms:
             raise ValueError("controller.deadline_ms must be longer than camera.latency_ms")
-        if self.switch and (self.camera.kind == "opencv" or getattr(self.camera, "trigger", None) == "none"):
+        if self.switch and self.camera.trigger == "none":
             raise ValueError("[switch] needs a triggered camera: in a later frame, the next part may be at the beam")
         return self
 

@@ -181,7 +181,7 @@ class _Doctor:
     def camera(self) -> str:
         with closing(self._config.camera.build()) as camera:
             camera.open()
-            if getattr(self._config.camera, "trigger", None) == "hardware":
+            if self._config.camera.trigger == "hardware":
                 return "it opens, and waits for the switch"
             return self._judge(camera.look())
 

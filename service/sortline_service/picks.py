@@ -38,13 +38,18 @@ class _Known(NamedTuple):
 
 class Picker:
     def __init__(self, settings: RobotSettings):
-        self._settings = settings
+        self.settings = settings
+        self.is_uncounted = False  # the encoder does not count, so new parts may be taken for old ones
+        self._count: int | None = None
         self._known: list[_Known] = []
 
-    def new_parts(self, record: Record, recipe: Recipe, calibration: Calibration, *, running: bool) -> list[Pick]:
+    def new_parts(self, record: Record, recipe: Recipe, calibration: Calibration, veto: Reason | None) -> list[Pick]:
+        """With a `veto`, none gets a gate."""
+        count, self._count = self._count, record.encoder_count
+        self.is_uncounted = bool(self.settings.counts_per_mm) and self._count in (None, count)
         size = calibration.picture_size
         middle = complex(*size) / 2
-        along = calibration.to_belt(middle + _DIRECTIONS[self._settings.direction]) - calibration.to_belt(middle)
+        along = calibration.to_belt(middle + _DIRECTIONS[self.settings.direction]) - calibration.to_belt(middle)
         view_mm = abs(calibration.to_belt(complex(*size)) - calibration.to_belt(0))
         ways_mm = ((known, self._way_mm(known.record, record)) for known in self._known[-_MOST_REMEMBERED:])
         expected = {
@@ -62,8 +67,8 @@ class Picker:
                 expected.pop(nearest, None)
                 continue
             gate, reason, _ = recipe.name([other for other in record.detections if touch(one.box, other.box)], size)
-            if gate and not (running and record.recipe == recipe.id):
-                gate, reason = 0, Reason.STOPPED
+            if gate and (veto or record.recipe != recipe.id):
+                gate, reason = 0, veto or Reason.TOO_LATE
             angle_deg = one.extent_mm and extent.angle_deg
             picks.append(
                 Pick(record.id, len(picks) + 1, gate, one.type, reason, *extent[:2], angle_deg, record.encoder_count)
@@ -72,9 +77,9 @@ class Picker:
         return picks
 
     def _way_mm(self, earlier: Record, later: Record) -> float:
-        if self._settings.counts_per_mm and earlier.encoder_count is not None and later.encoder_count is not None:
-            return diff(later.encoder_count, earlier.encoder_count) / self._settings.counts_per_mm
-        return (later.triggered_at - earlier.triggered_at) * (self._settings.speed_mm_s or 0)
+        if self.settings.counts_per_mm and earlier.encoder_count is not None and later.encoder_count is not None:
+            return diff(later.encoder_count, earlier.encoder_count) / self.settings.counts_per_mm
+        return (later.triggered_at - earlier.triggered_at) * (self.settings.speed_mm_s or 0)
 
 
 def _upright(found: Detection) -> Extent:

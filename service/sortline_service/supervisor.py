@@ -121,12 +121,12 @@ class Supervisor:
             self._store.save_recipe(self.snapshot.recipe)
 
     def require_idle(self) -> None:
-        """A restart must cost no record. A plain board keeps none of the triggers that come meanwhile."""
+        """A restart must cost no record. Only a tracking controller keeps the triggers that come meanwhile."""
         if self.state is not State.STOPPED:
             raise RefusedError("not_stopped")
         if self._holds_records:
             raise RefusedError("disk_full")
-        newest = self._store.history().newest(1) if self._setup.config.controller.kind == "plain" else []
+        newest = self._store.history().newest(1) if self._setup.config.controller.kind != "tracking" else []
         if any(one.command_ms is not None and 0 <= time.time() - one.triggered_at < _QUIET_S for one in newest):
             raise RefusedError("parts_are_coming")
 

@@ -3,12 +3,18 @@ import subprocess
 from contextlib import closing
 from dataclasses import replace
 
+import pytest
 import trustme
 
 from rigs.line import line_toml, wait_for
+from sortline_hardware.errors import DeviceError
+from sortline_service.config import Config
+from sortline_service.doctor import examine
+from sortline_service.factory.mqtt import connect
 from sortline_service.journal import JournalWriter
 from sortline_service.records import Outcome, Reason, Record
 from sortline_service.store import Store
+from sortline_service.store.backup import back_up, restore
 
 
 def test_every_part_arrives_across_restarts_of_the_broker_and_the_daemon(serve, broker, board, frames):
@@ -41,7 +47,7 @@ def test_every_part_arrives_across_restarts_of_the_broker_and_the_daemon(serve, 
     wait_for(lambda: mosquitto.retained("厂/1/status") == {"online": False})
 
 
-def test_tls_and_credentials(serve, broker, board, frames, program, sortline, tmp_path):
+def test_tls_and_credentials(serve, broker, board, frames, program, tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
@@ -61,11 +67,31 @@ def test_tls_and_credentials(serve, broker, board, frames, program, sortline, tm
         ("ca.pem", "other.pem", "CERTIFICATE"),
         ("password.txt", "wrong.txt", "Not authorized"),
     ):
-        (tmp_path / "wrong.toml").write_text(toml.replace(right, wrong))
-        command = [*daemon.process.args[:3], "doctor", "--config", tmp_path / "wrong.toml"]
-        assert cause in subprocess.run(command, capture_output=True, text=True).stdout
+        with pytest.raises(DeviceError, match=cause):
+            connect(Config.parse(toml.replace(right, wrong), tmp_path / "line.toml").mqtt, as_line=False)
+    findings = {one.subject: one.ok for one in examine(Config.read(tmp_path / "line.toml"))}
+    assert findings["mqtt"]
     assert daemon.close() == 0
     assert mosquitto.retained("a/status") == {"online": False}
+    back_up(tmp_path / "line.toml", tmp_path / "backup.zip", pictures=False)
+    restored = Config.read(restore(tmp_path / "backup.zip", tmp_path / "other PC")).mqtt
+    assert restored.authority.read_bytes() == authority.cert_pem.bytes()
+    assert not restored.password_file.exists()
+
+
+def test_what_the_broker_denies_is_an_alarm_and_is_sent_again(serve, broker, board, frames, tmp_path):
+    (rules := tmp_path / "rules").write_text("topic a/status\ntopic a/alarms\ntopic a/state\n")
+    mosquitto = broker(f"allow_anonymous true\nacl_file {rules}")
+    daemon = serve(
+        line_toml(board, frames({}), "H") + f"[mqtt]\nhost = '127.0.0.1'\nport = {mosquitto.port}\ntopic = 'a'"
+    )
+    part, _ = board.trigger()
+    wait_for(lambda: any("Not authorized" in alarm["cause"] for alarm in daemon.status()["alarms"]))
+    rules.write_text("topic #\n")
+    mosquitto.stop()
+    mosquitto.start()
+    assert wait_for(lambda: mosquitto.heard("a/parts"))[0]["id"] == part
+    wait_for(lambda: not daemon.alarms())
 
 
 def test_the_backlog_waits_for_parts_in_flight_and_tells_late_news(tmp_path):

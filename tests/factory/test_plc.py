@@ -51,7 +51,8 @@ def test_a_thousand_parts_are_neither_missed_nor_doubled(serve, plc, frames):
 def test_the_records_say_what_the_plc_was_told(serve, plc, frames):
     daemon = serve(controlled_by(plc, frames({"H": 80}), watchdog_ms=3000))
     assert "controller" in daemon.alarms()
-    wait_for(lambda: plc.write(START | TRIGGER))  # bits that stood before the server was there
+    wait_for(lambda: plc.poll("-r", 1, "127.0.0.1", 7).returncode == 0)  # the heartbeat alone
+    plc.write(START | TRIGGER)  # bits that stood before the server was there
     seen = plc.until(TRIGGER_ACK)
     assert (seen.acquisition, seen.error, seen.status & RUNNING) == (0, 1, 0)
     plc.get_ready()

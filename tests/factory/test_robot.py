@@ -73,7 +73,7 @@ def test_however_close_the_parts_ride_each_is_picked_once(parts, by_encoder):
             number, (way_mm + slip_mm) / 500, recipe=RECIPE.id, encoder_count=round(10 * (way_mm + slip_mm))
         )
         record.detections = [Detection("A", 1, box, 1, 1) for box in boxes]
-        picks = picker.new_parts(record, RECIPE, Calibration(**QUARTER_MM), running=True)
+        picks = picker.new_parts(record, RECIPE, Calibration(**QUARTER_MM), None)
         told += [(round(way_mm + pick.x_mm - 100), pick.gate) for pick in picks]
     assert sorted(told) == [(way_mm, 1) for way_mm in ways_mm]
 
@@ -81,10 +81,18 @@ def test_however_close_the_parts_ride_each_is_picked_once(parts, by_encoder):
 def test_a_part_in_doubt_gets_no_gate():
     touching = [Detection("A", 1, (100, 100, 200, 200), 1, 1), Detection("B", 1, (190, 100, 290, 200), 1, 1)]
     record = Record(1, 0, recipe=RECIPE.id, detections=[*touching, Detection("B", 1, (400, 100, 500, 200), 1, 1)])
-    for running, gates in ((True, [0, 0, 2]), (False, [0, 0, 0])):
+    for veto, gates in ((None, [0, 0, 2]), (Reason.STOPPED, [0, 0, 0])):
         picker = Picker(RobotSettings(direction="up", speed_mm_s=1))
-        picks = picker.new_parts(record, RECIPE, Calibration(**QUARTER_MM), running=running)
+        picks = picker.new_parts(record, RECIPE, Calibration(**QUARTER_MM), veto)
         assert [pick.gate for pick in picks] == gates
+
+
+def test_an_encoder_that_stands_is_noticed():
+    picker, noticed = Picker(RobotSettings(direction="up", counts_per_mm=1)), []
+    for count in (0, 0, 500, None):
+        picker.new_parts(Record(1, 0, encoder_count=count), RECIPE, Calibration(**QUARTER_MM), None)
+        noticed.append(picker.is_uncounted)
+    assert noticed == [False, True, False, True]
 
 
 def test_a_types_name_cannot_make_a_field_or_a_line():

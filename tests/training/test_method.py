@@ -14,7 +14,9 @@ from sortline_training.export import round_keeping_sums
 from sortline_training.losses.aligned import AlignedLoss
 from sortline_training.losses.anchored import AnchoredLoss
 from sortline_training.losses.overlap import complete_iou, generalised_iou
+from sortline_training.losses.paper import on_finest_cells
 from sortline_training.losses.pooled import PooledTypes
+from sortline_training.methods import DEFAULT
 from sortline_training.optimiser import orthogonalise
 from sortline_training.pruning import prune
 from sortline_training.silhouettes import lift, turn
@@ -32,6 +34,29 @@ def test_pruning_keeps_fifteen_percent_and_the_channels_with_most_l1_weight():
     assert (student.stem.conv.weight == 0.1).all()
     assert teacher.parameter_count() == 7_046_599
     assert student(torch.rand(2, 3, 64, 64)).rows.shape == (2, 252, 15)
+
+
+def test_a_trimmed_student_keeps_its_teachers_backbone_and_answers_for_each_fine_cell():
+    teacher = YoloV5(DEFAULT.schooling.architecture(2, 1))
+    student = prune(teacher, 0.15, trim=True).eval()
+    assert student.parameter_count() < 0.11 * teacher.parameter_count()
+    assert torch.isin(student.down32.conv.weight[:4, :4], teacher.down32.conv.weight).all()
+    assert all(width % 16 == 0 for width in student.plan.widths.values())
+    with torch.no_grad():  # each of a cell's four boxes gives its own number
+        student.heads[0].weight.zero_()
+        student.heads[0].bias.copy_(torch.arange(4).repeat_interleave(7))
+    x, y = Grid.of(96, 64, 1, student.plan.strides).centres[:, :2].T // 8
+    assert student(torch.rand(1, 1, 64, 96)).rows[0, :, 0].tolist() == (2 * (y % 2) + x % 2).tolist()
+
+
+def test_a_teachers_coarse_box_reaches_the_fine_cells_under_it():
+    rows, coarse, fine = torch.full((1, 126, 7), -9.0), Grid.of(96, 64), Grid.of(96, 64, 1, (8,))
+    rows[0, 96 + 8] = torch.tensor([0.2, 0.3, 0.4, 0.5, 3, 1, 0])  # stride 16, third cell of the second row
+    mapped = on_finest_cells(Output(rows, [torch.zeros(1, 1, 64 // n, 96 // n) for n in (8, 16, 32)], []))[0].numpy()
+    (cells,) = (mapped[:, 4] == 3).nonzero()
+    assert fine.centres[cells, :2].tolist() == [[36, 20], [44, 20], [36, 28], [44, 28]]
+    box = coarse.centres[104] + rows[0, 104, :4].numpy() * coarse.reaches[104]
+    assert fine.centres[cells] + mapped[cells, :4] * fine.reaches[cells] == pytest.approx(np.tile(box, (4, 1)))
 
 
 def test_following_the_detection_loss_finds_a_thin_and_a_large_part():

@@ -1,6 +1,6 @@
 """The [camera] table, and the camera that it describes."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -11,6 +11,7 @@ from sortline_hardware.settings import Location, Table, lower, lower_kind
 class FolderSettings(Table):
     kind: Literal["folder"] = "folder"
     path: Location
+    trigger: ClassVar[Literal["software"]] = "software"
 
     def build(self) -> Camera:
         from sortline_hardware.cameras.folder import FolderCamera
@@ -40,6 +41,7 @@ class GenicamSettings(Table):
 
 class OpenCvSettings(Table):
     kind: Literal["opencv"] = "opencv"
+    trigger: ClassVar[Literal["none"]] = "none"
     source: int | str = 0
     size: tuple[PositiveInt, PositiveInt] | None = None
     latency_ms: float = Field(0, ge=0, le=1000)

@@ -91,6 +91,8 @@ class Handshake:
 
     def read(self, now_s: float) -> Read:
         """A result becomes valid by being read, so that until then a Stop can still take its gate away."""
+        if self._controls and self._holds(Control.STOP):
+            self._call_off()
         if self._results and self.written and not self._holds(Control.RESULT_ACK):
             self._answered |= Status.VALID
         board = self._board if now_s - self._board_s < _STALE_S else Board(types=self._board.types)

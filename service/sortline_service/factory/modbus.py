@@ -99,7 +99,8 @@ class _Exchange:
         if values:
             registers[address : address + count] = values
             written = Written.of(registers[WRITTEN : WRITTEN + WRITTEN_COUNT], order)
-            if written != self._last:  # a PLC whose program has stopped may go on sending the same
+            # A PLC whose program has stopped may go on sending the same. One that is new must first show its bits.
+            if written != self._last and (self._handshake.written or address == WRITTEN):
                 self._last = written
                 self._handshake.write(written, self._writer, now_s)
         elif address >= READ:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from paho.mqtt.client import Client, error_string
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.reasoncodes import ReasonCode
 
 from sortline_hardware.errors import DeviceError
 from sortline_service.alarms import Alarm
@@ -29,7 +30,7 @@ _IN_STATUS = {"state", "simulated", "counts", "lot", "recipe", "recipe_name", "b
 def connect(settings: MqttSettings, *, as_line: bool = True) -> Client:
     """A client that is not the line leaves no will, and does not take the line's place."""
     name = f"mqtt {settings.host}"
-    client = Client(CallbackAPIVersion.VERSION2, settings.topic if as_line else "", reconnect_on_failure=False)
+    client = Client(CallbackAPIVersion.VERSION2, settings.topic if as_line else "", protocol=MQTTProtocolVersion.MQTTv5)
     answers: list[object] = []
     client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.append(reason)
     client.max_inflight_messages_set(2 * _AT_ONCE)
@@ -69,25 +70,34 @@ class Mqtt(Link):
     def open(self) -> None:
         self._client = connect(self._settings)
         self._unconfirmed: set[int] = set()
-        self._client.on_publish = lambda _client, _data, number, *_: self._unconfirmed.discard(number)
+        self._client.on_publish = lambda _client, _data, number, answer, _: self._on_answer(number, answer)
+        self._retry_s = 0.0
         self._sent, self._told, self._told_s = self._confirmed, object(), 0.0
 
     def close(self) -> None:
         client, self._client = self._client, None
         if client and client.is_connected():
-            client.publish(f"{self._settings.topic}/status", _OFFLINE, retain=True)
+            client.publish(f"{self._settings.topic}/status", _OFFLINE, qos=1, retain=True)
+            client.loop(_LOOK_S)
             client.disconnect()
         with suppress(RefusedError):
             self._save()
 
     def work(self) -> None:
         assert self._client
-        if not self._unconfirmed:
-            self._confirmed = self._sent
+        if not self._unconfirmed and time.monotonic() > self._retry_s:
+            self.problem = self.problem if self._retry_s else None
+            self._confirmed, self._retry_s = self._sent, 0
             with suppress(RefusedError):  # a stuck database has its alarm
                 self._publish_news()
         if failure := self._client.loop(_LOOK_S):
             raise DeviceError(f"{self.name}: {error_string(failure)}")
+
+    def _on_answer(self, number: int, answer: ReasonCode) -> None:
+        self._unconfirmed.discard(number)
+        if answer.is_failure:  # as when its rules deny the topic
+            self.problem = f"{self.name}: refuses messages under {self._settings.topic}: {answer}"
+            self._sent, self._retry_s = self._confirmed, time.monotonic() + _STATUS_EVERY_S
 
     def _publish_news(self) -> None:
         now_s, line = time.monotonic(), self._plant.line

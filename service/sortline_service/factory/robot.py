@@ -10,9 +10,11 @@ from sortline_service.factory.link import Link
 from sortline_service.line.states import State
 from sortline_service.link_settings import RobotSettings
 from sortline_service.picks import Pick, Picker
+from sortline_service.records import Reason
 from sortline_service.web.plant import Plant
 
 _LOOK_S = 0.02
+_STALE_S = 1  # after its decision, as when the database was held up
 _MOST_ROBOTS = 8
 _BUFFER_BYTES = 2**15  # a robot that is this far behind is dropped, since its parts have long passed
 
@@ -44,8 +46,14 @@ class Robot(Link):
         if not calibration or (line.picture and line.picture.size != calibration.picture_size):
             self.problem = f"{self.name}: the camera must be calibrated, on the Set-up page"
             return
-        self.problem, recipe, running = None, line.snapshot.recipe, line.state is State.RUNNING
-        picks = [pick for one in records for pick in self._picker.new_parts(one, recipe, calibration, running=running)]
+        if (settings := self._plant.file.config.robot_with_belt()) != self._picker.settings:
+            self._picker = Picker(settings)
+        recipe, picks = line.snapshot.recipe, []
+        for record in records:
+            is_stale = time.time() - record.triggered_at - (record.decided_ms or 0) / 1000 > _STALE_S
+            veto = Reason.STOPPED if line.state is not State.RUNNING else Reason.TOO_LATE if is_stale else None
+            picks += self._picker.new_parts(record, recipe, calibration, veto)
+        self.problem = f"{self.name}: no encoder count comes with the triggers" if self._picker.is_uncounted else None
         self._plant.picks.extend(picks)
         if data := "".join(map(as_line, picks)).encode():
             self._send(data)

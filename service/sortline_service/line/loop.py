@@ -98,7 +98,7 @@ class Line:
             self._sorter.send_due()
 
     def close(self) -> None:
-        self._link.close()
+        self._link.close()  # also if it never ran
         self._station.keeper.close()
         self._journal.close()
         self._outbox.close()

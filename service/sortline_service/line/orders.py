@@ -56,7 +56,7 @@ class Orders:
             self.answer(order, None if news.fate == "fired" else RefusedError(_TEST_REFUSALS.get(news.fate, "no_link")))
 
     def _trigger(self, order: Order) -> None:
-        if getattr(self._config.camera, "trigger", None) == "hardware":
+        if self._config.camera.trigger == "hardware":
             self.answer(order, RefusedError("camera_is_wired"))
         else:
             self.software_triggers.append(order)

@@ -34,7 +34,10 @@ class Backlog(Search):
                 table, made = (alarms, Alarm) if kind == "alarm" else (spells, Spell)
                 entries += (made(*row) for row in self._rows(select(table).where(table.c.id == subject)))
             elif subject <= mark.part:
-                entries += (one for one in self.these([subject]) if one[0].outcome is not Outcome.IN_FLIGHT)
+                (amended,) = self.these([subject])
+                if amended[0].outcome is Outcome.IN_FLIGHT:
+                    break
+                entries.append(amended)
             mark = mark._replace(amendment=number)
         new = select(parts.c.id, parts.c.outcome).where(parts.c.id > mark.part).order_by(parts.c.id).limit(limit)
         if ids := [row.id for row in takewhile(lambda row: row.outcome != Outcome.IN_FLIGHT, self._rows(new))]:

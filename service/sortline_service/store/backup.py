@@ -59,8 +59,8 @@ def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
             _add(archive, data, data.glob("commissioning.npz"), "data")
             _add(archive, data, Labelled(data).files(), "data", zipfile.ZIP_STORED)
             _add(archive, data, iter(Models(data).paths().values()), "data", zipfile.ZIP_STORED)
-            for name, path in _tls_files(config).items():
-                archive.write(path, f"{name}.pem")
+            for table, key, name in _tls_files(config):
+                archive.write(getattr(getattr(config, table), key), name)
             if pictures:
                 _add(archive, data, Pictures(data).folder.rglob("*.jpg"), "data", zipfile.ZIP_STORED)
             if isinstance(config.camera, FolderSettings):
@@ -100,8 +100,12 @@ def _add(archive: zipfile.ZipFile, root: Path, paths: Iterator[Path], under: str
             archive.write(path, Path(under, path.relative_to(root)), packing)
 
 
-def _tls_files(config: Config) -> dict[str, Path]:
-    return {name: path for name in ("certificate", "key") if (path := getattr(config.server, name))}
+def _tls_files(config: Config) -> Iterator[tuple[str, str, str]]:
+    """Each one's table and key, and its name in the backup."""
+    for table, prefix in (("server", ""), ("mqtt", "mqtt-")):
+        for key in ("authority", "certificate", "key"):
+            if getattr(getattr(config, table), key, None):
+                yield table, key, f"{prefix}{key}.pem"
 
 
 def _moved_in(config_path: Path, config: Config, model_name: str) -> str:
@@ -109,6 +113,6 @@ def _moved_in(config_path: Path, config: Config, model_name: str) -> str:
     changes = {"storage": {"path": "data"}, "model": {"path": model_name}}
     if isinstance(config.camera, FolderSettings):
         changes["camera"] = {"path": "frames"}
-    if files := _tls_files(config):
-        changes["server"] = {name: f"{name}.pem" for name in files}
+    for table, key, name in _tls_files(config):
+        changes.setdefault(table, {})[key] = name
     return edited(config_path.read_text("utf-8-sig"), changes)

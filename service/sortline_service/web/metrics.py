@@ -39,6 +39,8 @@ class Metrics(Collector):
         for reason in set(Reason) - {Reason.IDENTIFIED}:
             self._unsorted.labels(reason)
         self._registry.register(self)
+        for record in plant.store.news.after(0)[1]:  # such as those that a power cut has left in flight
+            self._count(record)
         plant.store.news.listeners.append(self._count)
 
     def text(self) -> bytes:

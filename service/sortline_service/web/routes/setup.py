@@ -78,7 +78,7 @@ def _setup(config: Config) -> Setup:
     editable = GateSettings.model_fields | ControllerSetup.model_fields
     return Setup(
         camera=config.camera.kind,
-        camera_trigger=getattr(config.camera, "trigger", "none" if config.camera.kind == "opencv" else "software"),
+        camera_trigger=config.camera.trigger,
         controller=config.controller.kind,
         settings=Settings(
             camera=_given(config.camera, CameraSetup),

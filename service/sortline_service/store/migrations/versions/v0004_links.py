@@ -6,10 +6,8 @@ from alembic import op
 revision = "0004"
 down_revision = "0003"
 
-_BEHIND_THE_BOOKMARK = "new.outcome != 'in_flight' AND new.id <= (SELECT part FROM bookmark)"
 _FOLLOWED = "EXISTS (SELECT 1 FROM bookmark)"
 _AMENDED = {
-    "part_settled": ("part", "UPDATE ON parts", f"old.outcome = 'in_flight' AND {_BEHIND_THE_BOOKMARK}"),
     "part_corrected": (
         "part",
         "UPDATE ON parts",
