@@ -63,7 +63,7 @@ class Mqtt(Link):
         self._plant, self._settings = plant, settings
         self._client: Client | None = None
         self._confirmed = self._saved = plant.store.backlog().bookmark()
-        self._saved_s = 0.0
+        self._saved_s = self._retry_s = 0.0
         with suppress(RefusedError):  # now, so that what is sorted before the broker's first answer counts too
             plant.store.save_bookmark(self._confirmed)
 
@@ -71,7 +71,6 @@ class Mqtt(Link):
         self._client = connect(self._settings)
         self._unconfirmed: set[int] = set()
         self._client.on_publish = lambda _client, _data, number, answer, _: self._on_answer(number, answer)
-        self._retry_s = 0.0
         self._sent, self._told, self._told_s = self._confirmed, object(), 0.0
 
     def close(self) -> None:
