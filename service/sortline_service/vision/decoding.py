@@ -61,11 +61,13 @@ def decode(
     scale: tuple[float, float],
     size: tuple[int, int],
     *,
+    least: float = 0,
     runners_up: bool = False,
 ) -> list[Detection]:
     """Merges the cells whose confidence reaches `floor`. They vote on the box and on the type.
 
-    With `runners_up`, a part is listed once more for each other type that it may be.
+    Parts less confident than `least` are left out. With `runners_up`, a part is listed once more for each other
+    type that it may be.
     """
     floor = min(max(floor, 1e-6), 1 - 1e-6)
     (cells,) = (rows[:, CONFIDENCE] >= math.log(floor / (1 - floor))).nonzero()
@@ -77,8 +79,10 @@ def decode(
     named = odds.argmax(1)
     echo = np.zeros_like(confidence)
     detections: list[Detection] = []
-    while confidence.any() and len(detections) < MOST_DETECTIONS:
+    while len(cells) and len(detections) < MOST_DETECTIONS:
         leader = confidence.argmax()
+        if not (best := float(confidence[leader])) or best < least:
+            break
         alike, iou = named == named[leader], overlaps(boxes[leader], boxes)
         same = iou > np.where(alike, _SAME_PART_IOU, _SAME_PART_OTHER_TYPE_IOU)
         same[leader] = True
@@ -90,7 +94,7 @@ def decode(
             min(x1 * scale[0], size[0]),
             min(y1 * scale[1], size[1]),
         )
-        certainty, best = max(shares), float(confidence[leader])
+        certainty = max(shares)
         weight = best * math.exp(-float(echo[leader]) / _ECHO_IOU**2)
         if box[0] < box[2] and box[1] < box[3]:
             others = [n for n, share in enumerate(shares) if weight * share >= floor] if runners_up else []

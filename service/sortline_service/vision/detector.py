@@ -78,13 +78,15 @@ class Detector:
         "unknown". Below a `min_score` of 0.05, as for a precision-recall curve, less likely types are listed too.
         """
         floor = min(self.manifest.thresholds.present, min_score)
-        return [one for one in self._find(frame, floor, min_score < _RUNNERS_UP_BELOW) if one.score >= min_score]
+        least = 0 if self.identity else min_score  # the check may raise a faint part's score
+        found = self._find(frame, floor, least, min_score < _RUNNERS_UP_BELOW)
+        return [one for one in found if one.score >= min_score]
 
     def inspect(self, frame: Picture) -> list[Detection]:
         """All that the line must take for a part, however faint: it may be a half-hidden neighbour."""
         return self._find(frame, self.manifest.thresholds.present)
 
-    def _find(self, frame: NDArray[Any], floor: float, runners_up: bool = False) -> list[Detection]:
+    def _find(self, frame: NDArray[Any], floor: float, least: float = 0, runners_up: bool = False) -> list[Detection]:
         if not isinstance(frame, np.ndarray):
             raise TypeError(f"a frame is a numpy array, not {type(frame).__name__}")
         if frame.ndim == 3 and frame.shape[2] == 1:
@@ -100,7 +102,8 @@ class Detector:
         with self._lock:
             if types := self._learnt_types:
                 scale, size = prepare(picture, self.runtime.canvas), size_of(picture)
-                found = decode(self.runtime.run(), self._grid, types, floor, scale, size, runners_up=runners_up)
+                rows = self.runtime.run()
+                found = decode(rows, self._grid, types, floor, scale, size, least=least, runners_up=runners_up)
             return self.identity.apply(picture, found) if self.identity else found
 
 
