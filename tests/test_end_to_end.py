@@ -50,7 +50,7 @@ def test_real_photographs(sort, real_data):
     assert single["wrong"] < 0.03 * 540
 
 
-def test_thermal_photographs_as_mono16_counts(sort, real_data):
+def test_thermal_photographs_as_mono16_counts(sort, real_data, tmp_path):
     rng = np.random.default_rng(0)
 
     def as_counts(picture):
@@ -61,8 +61,11 @@ def test_thermal_photographs_as_mono16_counts(sort, real_data):
     settings = "pixel_format = 'Mono16'\nregion = [0, 0, 320, 320]"
     fates = sum(sort(real_data / "thermal", MODELS / "thermal.sortline", settings, as_counts), Counter())
     assert fates.total() == 423
-    assert fates["right"] >= 30
-    assert fates["wrong"] < 0.03 * 423
+    assert fates["right"] > 10 * fates["wrong"]  # few get a gate, since most scenes show several types
+    dataset = open_dataset(real_data / "thermal")
+    with closing(sqlite3.connect(tmp_path / "data" / "sortline.db")) as database:
+        rows = zip(database.execute("SELECT type FROM parts ORDER BY id"), dataset.split("val"), strict=True)
+        assert sum(name in {dataset.types[int(n)] for n in one.labels[:, 0]} for (name,), one in rows) > 0.8 * 423
 
 
 def test_simulated_pictures(sort, tmp_path):

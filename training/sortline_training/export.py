@@ -58,17 +58,20 @@ def quantise(model: Model, pictures: Sequence[Picture]) -> Model:
     stem = next(node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution")
     rounded = round_keeping_sums(stem.input_value(1).get_node().data)
     stem.input(1).replace_source_output(openvino.opset13.constant(rounded).output(0))
+    # These cost next to nothing in float32, and the boxes are tighter for it.
+    exact = "anchors|heads|sampler/" + "|merge16.join" * model.manifest.architecture.trimmed
     nncf.set_log_level(logging.ERROR)
     with redirect_stdout(io.StringIO()):  # NNCF draws progress bars there
         graph = nncf.quantize(
             graph,
             nncf.Dataset(pictures, prepared),
             subset_size=len(pictures),
-            # The heads cost next to nothing in float32, and their boxes are tighter for it. So are LDConv's places.
-            ignored_scope=nncf.IgnoredScope(patterns=[r".*(anchors|heads|sampler/).*"], validate=False),
+            preset=nncf.QuantizationPreset.MIXED,  # or SiLU's few negative values would cost a whole bit
+            ignored_scope=nncf.IgnoredScope(patterns=[f".*({exact}).*"], validate=False),
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 # Seven-bit weights cannot saturate on CPUs without VNNI, so all PCs compute alike.
                 overflow_fix=nncf.OverflowFix.ENABLE,
+                disable_bias_correction=True,  # it leaves the rows further from float32's
                 # The default takes the mean of the pictures' peaks, which clips just where the parts are.
                 activations_range_estimator_params=nncf.quantization.range_estimator.RangeEstimatorParametersSet.MINMAX,
             ),
