@@ -17,7 +17,7 @@ from sortline_training.material import Material, Report, prepare_material
 from sortline_training.methods import METHODS, Method
 from sortline_training.report import Candidate, write_report
 from sortline_training.school import Budget, Epochs, Graduate, School
-from sortline_training.tuning import add_identity, observe, tune_student
+from sortline_training.tuning import COMPARED_PICTURES, add_identity, observe, tune_student
 
 _SHORT_MINUTES = 30  # a smaller budget is too little for a teacher
 _IDENTITY_SHARE = 0.15  # of the time
@@ -111,7 +111,7 @@ def _start(options: Options) -> Model | None:
 
 def _seconds(material: Material, minutes: float) -> float:
     """What the whole run's minutes leave for learning."""
-    scored = 5 * len(material.held_out) + len(material.val)
+    scored = 2 * min(len(material.learnt), COMPARED_PICTURES) + 4 * len(material.held_out) + len(material.val)
     other_s = _FIXED_S + _READ_S * len(material.dataset.examples) + _SCORE_S * scored
     return max(minutes * 60 - other_s, minutes * 30)
 

@@ -17,6 +17,7 @@ from sortline_training.export import quantise
 from sortline_training.material import Material, Report
 
 _CALIBRATION_PICTURES = 100
+COMPARED_PICTURES = 600  # on fewer, chance alone moves mAP by half a point
 _QUANTISING_MAY_LOSE = 0.005  # of mAP, or of the cosine between a crop's looks in both precisions
 
 
@@ -32,12 +33,15 @@ def tune_student(exact: Model, material: Material, report: Report) -> Model:
     )
     report("quantising", 1, "")
     models = {model.manifest.precision: model for model in (exact, small)}
+    others = material.learnt[_CALIBRATION_PICTURES:]
+    wanted = max(COMPARED_PICTURES - len(material.held_out), 0)
+    compared = material.held_out + others[:: len(others) // (wanted or 1) or 1][:wanted]
     scores: dict[str, Any] = {
-        precision: score(observe(model, material.held_out, f"checking {precision}", report), model.manifest)
+        precision: score(observe(model, compared, f"checking {precision}", report), model.manifest)
         for precision, model in models.items()
     }
     holds = all(scores["float32"][key] - scores["int8"][key] < _QUANTISING_MAY_LOSE for key in ("map50", "map50_95"))
-    return _with_thresholds(small if holds else exact, material, report).with_manifest(measured={"held_out": scores})
+    return _with_thresholds(small if holds else exact, material, report).with_manifest(measured={"precisions": scores})
 
 
 def add_identity(student: Model, embedder: Model, crops: Crops, material: Material, report: Report) -> Model:
