@@ -64,6 +64,13 @@ def test_thresholds_look_for_faint_neighbours_if_that_avoids_a_wrong_bin():
     assert choose_thresholds({0.25: [one, hidden], 0.1: [one, noticed]}, MANIFEST).present == 0.1
 
 
+def test_faint_neighbours_are_ignored_only_if_that_saves_more_than_a_wrong_bin_costs():
+    one = observed("A", "A", 1)
+    haunted = replace(one, found=[*one.found, Detection("B", 0.12, (120, 100, 220, 200), 0.12, 1)])
+    for count, present in ((20, 0.1), (40, 0.25)):
+        assert choose_thresholds({0.25: [one] * count, 0.1: [haunted] * count}, MANIFEST).present == present
+
+
 def test_an_unseen_neighbour_does_not_raise_the_certainty():
     one = observed("A", "A", 0.96)
     hidden = replace(one, truth=[*one.truth, Truth("B", (120, 100, 220, 200))])

@@ -142,4 +142,8 @@ def choose_thresholds(held_out: Mapping[float, Sequence[Observation]], manifest:
         )
         return min(strictest_first, key=partial(cost, names_only=True))
 
-    return min(map(best_at, held_out), key=partial(cost, names_only=False))
+    def with_unseen(thresholds: Thresholds) -> int:
+        """A slice holds few half-hidden neighbours, so a laxer choice pays for one wrong bin that it did not show."""
+        return cost(thresholds, names_only=False) + _RECHECKS_PER_WRONG * (thresholds.present > min(held_out))
+
+    return min(map(best_at, held_out), key=with_unseen)
