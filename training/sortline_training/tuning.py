@@ -18,7 +18,8 @@ from sortline_training.material import Material, Report
 
 _CALIBRATION_PICTURES = 100
 COMPARED_PICTURES = 600  # on fewer, chance alone moves mAP by half a point
-_QUANTISING_MAY_LOSE = 0.005  # of mAP, or of the cosine between a crop's looks in both precisions
+_QUANTISING_MAY_LOSE = 0.005  # of mAP
+_LOOKS_MAY_STRAY = 0.25  # in 8 bits, by this share of a part's usual distance from its type
 
 
 def observe(model: Model, examples: list[Example], stage: str, report: Report) -> list[Observation]:
@@ -47,8 +48,12 @@ def tune_student(exact: Model, material: Material, report: Report) -> Model:
 def add_identity(student: Model, embedder: Model, crops: Crops, material: Material, report: Report) -> Model:
     calibration, trial = (list(crops.batch(_CALIBRATION_PICTURES, np.random.default_rng(seed))[0]) for seed in (0, 1))
     small = quantise(embedder, calibration)
-    holds = 1 - np.mean(np.sum(_looks(embedder, trial) * _looks(small, trial), 1)) < _QUANTISING_MAY_LOSE
-    model = enrol(student, small if holds else embedder, material, lambda share: report("gallery", share, ""))
+    strayed = 1 - np.mean(np.sum(_looks(embedder, trial) * _looks(small, trial), 1))
+    for chosen in (small, embedder):
+        model = enrol(student, chosen, material, lambda share: report("gallery", share, ""))
+        assert model.manifest.identity
+        if strayed < _LOOKS_MAY_STRAY * model.manifest.identity.kinds[0].usual:
+            break
     # Once the second look has confirmed a part, the student need not be as confident that it is there.
     return _with_thresholds(model.with_manifest(thresholds=Thresholds(confidence=FAINT)), material, report)
 
