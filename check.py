@@ -30,5 +30,5 @@ if __name__ == "__main__":
     # mypy takes a minute over torch, in which the first tests can run.
     with ThreadPoolExecutor() as pool:
         types = pool.submit(run, "mypy")
-        run("pytest", "-n", "3", "--dist", "loadfile", *sys.argv[1:])  # the daemon's tests mostly wait
+        run("pytest", "-n", "4", "--dist", "loadfile", *sys.argv[1:])  # the daemon's tests mostly wait
         types.result()

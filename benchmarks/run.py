@@ -26,7 +26,7 @@ CASES = {
         *(Case(size, 50) for size in SIZES[1:]),
         *(Case(size, 50, bayer=True) for size in SIZES),
     ],
-    "thermal": [Case((320, 320), 400), Case((640, 640), 50)],
+    "thermal": [Case((320, 320), 160), Case((640, 640), 50)],
 }
 PEER = HERE.parent / ".peer"
 

@@ -46,7 +46,7 @@ def sort(serve, board, rig, tmp_path, capsys):
 def test_real_photographs(sort, real_data):
     single, _ = sort(real_data / "parts", MODELS / "parts.sortline")
     assert single.total() == 540
-    assert single["right"] >= 0.5 * 540
+    assert single["right"] >= 0.75 * 540
     assert single["wrong"] < 0.03 * 540
 
 
