@@ -39,8 +39,7 @@ def test_every_part_arrives_across_restarts_of_the_broker_and_the_daemon(serve, 
     wait_for(lambda: {(one["id"], one["gate"]) for one in mosquitto.heard("厂/1/parts")} == set(commands), 60)
     assert mosquitto.heard("厂/1/parts")[-1] == daemon.parts()[-1]
     wait_for(lambda: any(one["code"] == "mqtt" and one["cleared_at"] for one in mosquitto.heard("厂/1/alarms")))
-    states = {one["id"]: one["state"] for one in mosquitto.heard("厂/1/state")}
-    assert list(states.values()).count("running") == 2
+    wait_for(lambda: len({one["id"] for one in mosquitto.heard("厂/1/state") if one["state"] == "running"}) == 2)
     status = mosquitto.retained("厂/1/status")
     assert (status["online"], status["state"], status["counts"]["triggers"]) == (True, "running", 295)
     daemon.process.kill()

@@ -42,8 +42,8 @@ def test_a_thousand_parts_are_neither_missed_nor_doubled(serve, plc, frames):
     assert acquisitions == [one.part for one in results] == list(range(1, 1001))
     expected = [(8, 1, 1), (3, 2, 1), (0, 0, 2), (1, 0, 8)] * 250
     assert [(one.type, one.gate, one.reason) for one in results] == expected
-    wait_for(lambda: plc.read().sorted == 500)
-    assert (plc.read().triggers, plc.read().recheck, plc.read().lost, plc.read().error) == (1000, 500, 0, 0)
+    seen = wait_for(lambda: (seen := plc.read()).sorted + seen.recheck == 1000 and seen)
+    assert (seen.triggers, seen.sorted, seen.lost, seen.error) == (1000, 500, 0, 0)
     rows = [(one["id"], one["gate"], one["encoder_count"]) for one in daemon.parts()]
     assert rows == [(one.part, one.gate, 70_000 * number) for number, one in enumerate(results)]
 

@@ -1,5 +1,6 @@
 """`sortline train`: teacher, pruning, distillation, export and report."""
 
+import json
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -72,7 +73,7 @@ def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Mani
     lineage = {
         "dataset": (dataset.path if dataset.path.is_dir() else dataset.path.parent).resolve().name,
         "pictures": len(material.learnt),
-        "options": asdict(options) | {"start": Path(options.start).name},
+        "options": json.loads(json.dumps(asdict(options) | {"start": Path(options.start).name})),  # without tuples
         "student": student.facts(),
         **({"teacher": teacher.facts()} if teacher else {}),
         **({"started_from": start.digest()} if start else {}),

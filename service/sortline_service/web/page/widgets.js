@@ -70,7 +70,7 @@ export const Table = ({ columns, rows, mark = () => "", choose, more }) => html`
 // A picture with its boxes. The size is the camera's; without one it is the picture's own.
 export function Frame({ src, size, boxes = [], doubt, missing, children, ...rest }) {
   const [own, setOwn] = useState();
-  const [width, height] = size ?? own ?? [4, 3];
+  const [width, height] = size || own || [4, 3];
   const shown = src && own !== false;
   const share = (part, whole) => `${(100 * part) / whole}%`;
   return html`
