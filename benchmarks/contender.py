@@ -47,6 +47,11 @@ def peer(network, precision, cache, type_count, width, height):
     from ultralytics import YOLO
     from ultralytics.nn.tasks import DetectionModel
 
+    if "ONEDNN_MAX_CPU_ISA" in os.environ:  # OpenVINO would still choose bfloat16 by the CPU's flags, and fail
+        from openvino import Core
+
+        plain, exact = Core.compile_model, {"INFERENCE_PRECISION_HINT": "f32"}
+        Core.compile_model = lambda *given, config=None, **more: plain(*given, config=(config or {}) | exact, **more)
     names, size = {index: str(index) for index in range(int(type_count))}, (int(height), int(width))
     weights = Path(cache, f"{network}.pt")
     if not weights.exists():
