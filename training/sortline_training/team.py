@@ -20,7 +20,7 @@ def device() -> torch.device:
 def has_bfloat16() -> bool:
     """Emulated, it is several times slower than float32."""
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -68,7 +68,7 @@ def on_finest_cells(output: Output) -> Tensor:
     centres, reaches = (torch.from_numpy(array).to(output.rows.device) for array in grid)
     rows = torch.cat([to_boxes(output.rows[..., BOX], centres, reaches), output.rows[..., CONFIDENCE:]], -1)
     levels = torch.split(rows, [maps[0, 0].numel() for maps in output.stages], 1)
-    maps = (level.mT.unflatten(2, like.shape[2:]) for level, like in zip(levels, output.stages, strict=True))
+    maps = (torch.unflatten(level.mT, 2, like.shape[2:]) for level, like in zip(levels, output.stages, strict=True))
     rivals = torch.stack([functional.interpolate(level, (height, width)).flatten(2).mT for level in maps])
     best = rivals.take_along_dim(rivals[..., CONFIDENCE, None].argmax(0, keepdim=True), 0)[0]
     sides = (best[..., BOX] - centres[: height * width]) / reaches[: height * width]
