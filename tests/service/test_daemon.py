@@ -197,7 +197,7 @@ def test_a_locked_database_stops_the_line_and_loses_nothing(serve, board, frames
         wait_for(lambda: daemon.status()["state"] == "stopped")
         assert daemon.alarms() == {"database", "interrupted"}
     wait_for(lambda: fates(daemon) == [(1, 1, "sorted", "identified")])
-    assert daemon.alarms() == {"interrupted"}
+    wait_for(lambda: daemon.alarms() == {"interrupted"}, ALARM_S)  # the row shows before its commit has returned
 
 
 def test_on_a_filling_disk_pictures_go_first_and_then_the_line_stops(serve, board, frames, tmp_path, own_disk):
