@@ -175,7 +175,7 @@ class _Finder:
 def _distances_within(samples: Samples) -> np.ndarray:
     cosines = samples.looks @ samples.looks.T
     np.fill_diagonal(cosines, 0)
-    return nearest(cosines)
+    return np.array(nearest(cosines))
 
 
 def _odd_ones(samples: Samples) -> np.ndarray:

@@ -44,7 +44,7 @@ def test_a_plate_is_measured_to_a_fraction_of_a_pixel(length, ratio, angle_deg, 
     assert (found.length, found.width) == pytest.approx((length, length * ratio), abs=0.7)
     assert found.centre == pytest.approx((320, 240), abs=1.5)
     assert abs(math.sin(math.radians(found.angle_deg - angle_deg))) < 0.03
-    assert max(*found.dents, *found.corners) < 4
+    assert max(found.dent, found.gap, *found.corners) < 4
 
 
 @given(st.tuples(*[st.floats(0, 64)] * 4), st.integers(0, 9))
@@ -67,12 +67,11 @@ def test_the_gallery_says_unknown_unsure_or_misshapen():
     assert reader.read((a + b) / 2**0.5, fitting).shares == pytest.approx([0.5, 0.5])
     assert reader.read((a + b) / 2**0.5, 3 * fitting).shares == pytest.approx([0, 0.5])
     chipped = 0.87 * a + 0.49 * b  # within the reach of both, but much nearer the one whose measures it fails
-    assert (
-        Reader(Gallery([gauged, Kind(usual=0.1, reach=0.6)], examples)).read(chipped, 3 * fitting).shares.max() < 0.01
-    )
+    wider = Reader(Gallery([gauged, Kind(usual=0.1, reach=0.6)], examples))
+    assert max(wider.read(chipped, 3 * fitting).shares) < 0.01
     for looks, measures, misshapen in ((c, fitting, False), (a, 3 * fitting, True), (a, np.nan * fitting, True)):
         reading = reader.read(looks, measures)
-        assert (reading.shares.any(), reading.misshapen) == (False, misshapen)
+        assert (any(reading.shares), reading.misshapen) == (False, misshapen)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +82,8 @@ def test_the_gallery_says_unknown_unsure_or_misshapen():
         replace(TYPES["H"], chip_mm=(10, 14, 2.5)),
         replace(TYPES["A"], chip_mm=(15, 12, 2.5)),
         replace(TYPES["E"], chip_mm=(-20, 0, 3)),
+        replace(TYPES["E"], chip_mm=(20, -8, 3)),  # beside its notch
+        replace(TYPES["C"], chip_mm=(20, 0, 4)),  # as deep as E's notch
         Shape(60, 24, 20),  # two of A, end to end
     ],
 )

@@ -18,14 +18,17 @@ from sortline_hardware.pictures import Picture
 from sortline_service.vision.decoding import overlaps
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.preparation import PADDING_GREY
-from sortline_training.silhouettes import lift, turn
+from sortline_training.silhouettes import is_slender, lift, swing, turn
 
-_PLAIN_SHARE = 0.1  # of the pictures get nothing pasted
+# Of the pictures get nothing pasted, and no patches. Those hide the belt's marks, which must be learnt as well.
+_PLAIN_SHARE, _UNPATCHED_SHARE = 0.1, 0.35
 _PATCH_TRIES, _EMPTY_PATCHES, _MOST_LAID = 10, 2, 3
 _PLACES_TRIED = 96
 _MARGIN_PX = 14  # the most belt that is cut out with a part
 _FEWEST_SILHOUETTES = 5  # of each type; otherwise a pasted outline would give the type away
 _MOST_COVERED = 0.4  # of a part's box
+_SWUNG_SHARE = 0.7  # of the slender parts that lie alone
+_MOST_REPEATS = 6
 _LEAST_VISIBLE = 0.2  # a smaller share of a part is not labelled
 
 Choice = TypeVar("Choice")
@@ -35,6 +38,7 @@ Point: TypeAlias = NDArray[np.int_]  # x, y
 class Labelled(NamedTuple):
     picture: Picture  # height x width x channels, at the network's scale
     labels: Floats  # boxes x (type index, x0, y0, x1, y1), in its pixels
+    swings: bool = False  # it shows one slender part and no other
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,14 @@ class Variation:
 class Collages:
     def __init__(self, sources: Sequence[Labelled], size: tuple[int, int], variation: Variation):
         self.size = size
-        self._sources = sources
+        sources = [one._replace(swings=len(one.labels) == 1 and is_slender(one.labels[0, 1:])) for one in sources]
+        # A large part seldom finds room as a patch, so its own picture comes up more often.
+        spans = np.array([np.hypot(*(one.labels[:, 3:] - one.labels[:, 1:3]).T).max(initial=1) for one in sources])
+        repeats = ((spans / np.median(spans)) ** 4).clip(1, _MOST_REPEATS).astype(int)
+        self._sources = [source for source, count in zip(sources, repeats, strict=True) for _ in range(count)]
         self._size = np.array(size)
         self.variation = variation
-        groups = [Labelled(source.picture, group) for source in sources for group in _groups(source.labels)]
+        groups = [source._replace(labels=group) for source in sources for group in _groups(source.labels)]
         self._groups = [group for group in groups for _ in group.labels]  # a pile counts once for each part
         lone = [group for group in groups if len(group.labels) == 1 and lift(group.picture, group.labels[0, 1:])]
         kinds = {kind for group in groups for kind in group.labels[:, 0].tolist()}
@@ -66,15 +74,15 @@ class Collages:
         return np.stack([one.picture for one in made]), labels
 
     def make(self, rng: np.random.Generator) -> Labelled:
-        base = self._vary(pick(self._sources, rng), rng, may_turn=False)
+        base = self._vary(_swung(pick(self._sources, rng), rng), rng, may_turn=False)
         canvas = np.full((self._size[1], self._size[0], base.picture.shape[2]), PADDING_GREY, np.uint8)
-        plain = rng.random() < _PLAIN_SHARE
+        plain = (lot := rng.random()) < _PLAIN_SHARE
         shift = np.zeros(2, int) if plain else (rng.uniform(-0.15, 0.15, 2) * self._size).astype(int)
         target, source = _meeting(canvas, base.picture, shift)
         canvas[target] = base.picture[source]
         labels = _moved(base.labels, shift)
         if not plain:
-            labels = self._add_patches(canvas, labels, rng)
+            labels = labels if lot < _UNPATCHED_SHARE else self._add_patches(canvas, labels, rng)
             for _ in range(rng.integers(_MOST_LAID + 1) if self._liftable else 0):
                 labels = self._lay_across(canvas, labels, rng)
         return Labelled(wear(canvas, rng), self._clip(labels))
@@ -82,7 +90,8 @@ class Collages:
     def _add_patches(self, canvas: Picture, labels: Floats, rng: np.random.Generator) -> Floats:
         for number in range(_EMPTY_PATCHES + _PATCH_TRIES):
             group = pick(self._groups, rng)
-            piece = _cut_out(group, rng) if number >= _EMPTY_PATCHES else self._empty_patch(group, rng)
+            is_empty = number < _EMPTY_PATCHES
+            piece = self._empty_patch(group, rng) if is_empty else _cut_out(_swung(group, rng), rng)
             piece = piece and self._vary(piece, rng, may_turn=True)
             if piece and (corner := self._free_place(piece, labels, rng)) is not None:
                 _blend_in(canvas, piece, corner)
@@ -174,6 +183,13 @@ def _groups(labels: Floats) -> list[Floats]:
 def _near(one: Floats, other: Floats) -> bool:
     gaps = np.maximum(one[:, 1:3].min(0) - other[:, 3:].max(0), other[:, 1:3].min(0) - one[:, 3:].max(0))
     return bool((gaps < _MARGIN_PX / 2).all())
+
+
+def _swung(source: Labelled, rng: np.random.Generator) -> Labelled:
+    if not source.swings or rng.random() > _SWUNG_SHARE:
+        return source
+    picture, box = swing(source.picture, source.labels[0, 1:], rng.uniform(0, 360))
+    return Labelled(picture, np.array([[source.labels[0, 0], *box]], np.float32))
 
 
 def _cut_out(group: Labelled, rng: np.random.Generator) -> Labelled:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -21,6 +22,7 @@ from sortline_training.methods import LESSONS
 from sortline_training.standing import Standing
 
 _SHARPNESS, _SMOOTHING = 16, 0.05  # of the softmax over cosines, and of its targets
+_FIRST_LOOKS = 6  # crops for each class
 
 
 class Losses(NamedTuple):
@@ -90,6 +92,13 @@ class Identifying:
         self.source: Source = crops
         self._network, self._directions = network, nn.Linear(LOOKS, crops.class_count, bias=False)
         self.learner: nn.Module = nn.ModuleList([network, self._directions])
+        # Each starts where the network has its class already. Random ones would undo what it has learnt.
+        rng, directions = np.random.default_rng(0), self._directions.weight.data.mul_(0.01)
+        with torch.no_grad():
+            for _ in range(_FIRST_LOOKS * crops.class_count // self.usual_batch):
+                pictures, classes = map(torch.from_numpy, crops.batch(self.usual_batch, rng))
+                directions.index_add_(0, classes.long(), _run(network.eval(), pictures).rows[:, 0])
+        directions.copy_(functional.normalize(directions))
 
     def is_taught(self, standing: Standing) -> bool:  # noqa: ARG002
         return False

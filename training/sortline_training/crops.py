@@ -1,21 +1,23 @@
 """Training crops for the identity check: parts at any angle, and things that it must learn to tell from them.
 
 A network that has seen only the taught types takes everything for one of them. So it also learns bare belt,
-halves of two parts joined, and some hundred made-up shapes. Those keep it able to tell apart what it is taught later.
+halves of two parts joined, and some hundred made-up types. Those keep it able to tell apart what it is taught later.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from sortline_hardware.pictures import Picture, read_picture
-from sortline_service.vision.decoding import overlaps
+from sortline_service.vision.decoding import overlaps, touch
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.crop import CROP_PX, crop
+from sortline_training import made_up
 from sortline_training.collage import Variation, pick, relit, wear
 from sortline_training.datasets import Example
 from sortline_training.material import Material
@@ -23,11 +25,12 @@ from sortline_training.silhouettes import lift
 
 _MARGIN = 1.25
 _SIDE = round(CROP_PX * _MARGIN)
-_MOST_PARTS, _MOST_BELTS = 12_000, 1500
+_MOST_PARTS, _MOST_BELTS = 12_000, 5000
 _MOST_OVERLAP = 0.3  # with more, it is unclear which part a crop is of
-_SHAPES = 200
-_SHAPE_SHARE, _JOINED_SHARE, _BELT_SHARE = 0.2, 0.08, 0.04
+_BELTS_A_PICTURE, _CLUTTERED_BELTS, _DESIGNS = 3, 600, 600
+_DESIGN_SHARE, _JOINED_SHARE, _BELT_SHARE = 0.4, 0.05, 0.08
 _MOVED_SHARE = 0.35  # of the parts that can be lifted lie on another piece of belt
+_REFACED_SHARE = 0.25  # of those get a made-up surface
 
 
 class Patch(NamedTuple):
@@ -44,7 +47,7 @@ class Crops:
         examples = material.learnt
         self._variation: Variation = material.collages.variation
         self._types = len(material.dataset.types)
-        self.class_count = self._types + 2 + _SHAPES
+        self.class_count = self._types + 2 + _DESIGNS
         rng, parts = np.random.default_rng(0), defaultdict[int, list[Patch]](list)
         self._belts: list[Picture] = []
         for number, index in enumerate(rng.permutation(len(examples)), 1):
@@ -60,8 +63,8 @@ class Crops:
                     self._belts += _belts(picture, boxes, material.channels, rng)
             advance(number / len(examples))
         self._parts = [(kind, some) for kind, some in sorted(parts.items()) if some]
-        self._belts = self._belts or [np.full((_SIDE, _SIDE, material.channels), 114, np.uint8)]
-        self._shapes = [_shape(np.random.default_rng(seed)) for seed in range(_SHAPES)]
+        self._belts += (made_up.clutter(_SIDE, rng).repeat(material.channels, 2) for _ in range(_CLUTTERED_BELTS))
+        self._designs = [made_up.design(np.random.default_rng(seed), _MARGIN) for seed in range(_DESIGNS)]
 
     def batch(self, count: int, rng: np.random.Generator) -> tuple[Picture, Floats]:
         pictures, classes = zip(*(self._make(rng) for _ in range(count)), strict=True)
@@ -69,26 +72,37 @@ class Crops:
 
     def _make(self, rng: np.random.Generator) -> tuple[Picture, int]:
         lot = rng.random()
-        if lot < _SHAPE_SHARE or not self._parts:
-            number = int(rng.integers(_SHAPES))
-            face = cv2.resize(rng.normal(rng.uniform(0, 255), rng.uniform(0, 50), (4, 4)).clip(0, 255), (CROP_PX,) * 2)
-            opacity = _turned(self._shapes[number], self._turn(rng))
-            return _over(face[..., None], opacity, self._belt(rng)), self._types + 2 + number
-        if lot < _SHAPE_SHARE + _BELT_SHARE:
+        if lot < _DESIGN_SHARE or not self._parts:
+            number = int(rng.integers(_DESIGNS))
+            return self._made_up(self._designs[number], rng), self._types + 2 + number
+        if lot < _DESIGN_SHARE + _BELT_SHARE:
             return self._belt(rng), self._types
         kind, part = self._part(rng)
-        if lot < _SHAPE_SHARE + _BELT_SHARE + _JOINED_SHARE:
+        if lot < _DESIGN_SHARE + _BELT_SHARE + _JOINED_SHARE:
             angle, steps = rng.uniform(0, 2 * np.pi), np.linspace(-CROP_PX / 2, CROP_PX / 2, CROP_PX)
             half = (np.cos(angle) * steps + np.sin(angle) * steps[:, None]) * 20 + 128
             return _over(part, half.clip(0, 255)[..., None], self._part(rng)[1]), self._types + 1
         return part, kind
 
+    def _made_up(self, design: made_up.Design, rng: np.random.Generator) -> Picture:
+        turn = self._turn(rng)
+        face = made_up.face(_SIDE, rng) + design.marks * np.float32(rng.normal(0, 0.4))
+        return self._laid(_turned(face.clip(0, 255).astype(np.uint8), turn), _turned(design.opacity, turn), rng)
+
+    def _laid(self, face: Picture, opacity: Picture, rng: np.random.Generator) -> Picture:
+        """On another piece of belt, with a shadow or a reflection. A bright part may mirror that belt."""
+        belt = self._belt(rng)
+        shadow = np.roll(opacity, rng.integers(-2, 3, 2), (0, 1)) * np.float32(rng.uniform(-0.2, 0.7) / 255)
+        return _over(face, opacity * np.float32(min(rng.uniform(0.5, 1.5), 1)), (belt * (1 - shadow)).clip(0, 255))
+
     def _part(self, rng: np.random.Generator) -> tuple[int, Picture]:
         kind, patches = pick(self._parts, rng)
         patch, turn = pick(patches, rng), self._turn(rng)
-        picture = _turned(patch.picture, turn)
+        picture = _turned(patch.picture, turn, cv2.INTER_CUBIC)  # as sharp as the line's crops
         if patch.opacity is not None and rng.random() < _MOVED_SHARE:
-            picture = _over(relit(picture, rng), _turned(patch.opacity, turn), self._belt(rng))
+            # Otherwise a real surface would be enough to tell a known type from a made-up one.
+            face = made_up.face(CROP_PX, rng).astype(np.uint8) if rng.random() < _REFACED_SHARE else picture
+            picture = self._laid(relit(face, rng), _turned(patch.opacity, turn), rng)
         return kind, picture
 
     def _belt(self, rng: np.random.Generator) -> Picture:
@@ -115,37 +129,22 @@ def _patch(picture: Picture, box: Floats) -> Patch:
 
 
 def _belts(picture: Picture, boxes: Floats, channels: int, rng: np.random.Generator) -> list[Picture]:
-    """A place the size of one of its parts at which there is none, if a few tries find it."""
-    for _ in range(8 * bool(len(boxes))):
+    """Boxes like those of its parts, where there is none. As on the line, one may show at the crop's rim."""
+    belts: list[Picture] = []
+    for _ in range(4 * _BELTS_A_PICTURE * bool(len(boxes))):
         like, centre = boxes[rng.integers(len(boxes))], rng.random(2) * size_of(picture)
-        half = np.hypot(*(like[2:] - like[:2])) / 8**0.5
-        if not overlaps(np.concatenate([centre - half, centre + half]), boxes).any():
-            return [crop(picture, [*centre - half, *centre + half], channels, _MARGIN)]
-    return []
+        half = rng.permutation(like[2:] - like[:2]) / 2
+        box, apart = np.concatenate([centre - half, centre + half]), (boxes[:, :2] + boxes[:, 2:]) / 2 - centre
+        if np.hypot(*apart.T).min() > 0.8 * np.hypot(*half) and not any(touch(box, other) for other in boxes):
+            belts.append(crop(picture, box.tolist(), channels, _MARGIN))
+    return belts[:_BELTS_A_PICTURE]
 
 
-def _shape(rng: np.random.Generator) -> Picture:
-    """The opacity of a made-up part: a few bars, discs, rings and plates, perhaps with holes."""
-    mask = np.zeros((400, 400), np.uint8)
-    adding = int(rng.integers(1, 5))
-    for index in range(adding + int(rng.integers(3))):
-        colour, largest = (255, 200) if index < adding else (0, 45)
-        centre = np.argwhere(mask)[rng.integers(np.count_nonzero(mask))][::-1] if index else np.array([200, 200])
-        sides = np.exp(rng.uniform(np.log((largest / 3 if index else 150, 8)), np.log(largest)))
-        plate = (tuple(centre.tolist()), tuple(sides.tolist()), float(rng.choice((0, 90, rng.uniform(0, 180)))))
-        if rng.random() < 0.5:
-            cv2.ellipse(mask, plate, colour, 5 if index and rng.random() < 0.4 else cv2.FILLED)
-        else:
-            cv2.fillPoly(mask, [cv2.boxPoints(plate).astype(np.int32)], colour)
-    x, y, width, height = cv2.boundingRect(mask)
-    return crop(np.pad(mask, 1), (x + 1, y + 1, x + 1 + width, y + 1 + height), 1, _MARGIN)
-
-
-def _turned(patch: Picture, turn: Floats) -> Picture:
-    turned = cv2.warpAffine(patch, turn, (CROP_PX, CROP_PX), borderMode=cv2.BORDER_REPLICATE)
+def _turned(patch: Picture, turn: Floats, flags: int = cv2.INTER_LINEAR) -> Picture:
+    turned = cv2.warpAffine(patch, turn, (CROP_PX, CROP_PX), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(turned, np.uint8).reshape(CROP_PX, CROP_PX, -1)
 
 
-def _over(top: cv2.typing.MatLike, opacity: cv2.typing.MatLike, below: Picture) -> Picture:
+def _over(top: cv2.typing.MatLike, opacity: cv2.typing.MatLike, below: NDArray[Any]) -> Picture:
     share = opacity.astype(np.float32) / 255
     return np.asarray(below + share * (top.astype(np.float32) - below), np.uint8)

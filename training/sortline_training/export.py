@@ -18,7 +18,7 @@ from sortline_hardware.pictures import Picture
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Manifest, Model
 from sortline_service.vision.networks import Network, build
-from sortline_service.vision.preparation import prepare
+from sortline_service.vision.preparation import Easel
 from sortline_training.deployed import Deployed
 
 _LARGEST_WEIGHT = 63
@@ -50,7 +50,7 @@ def quantise(model: Model, pictures: Sequence[Picture]) -> Model:
 
     def prepared(picture: Picture) -> Any:
         canvas = _canvas(model.manifest)
-        prepare(picture, canvas[0])
+        Easel(canvas[0]).put(picture)
         canvas[0, -1, -2:] = [[0], [255]]  # keeps the input's whole range, which is 8 bits already
         return canvas
 

@@ -1,7 +1,7 @@
-"""Parts lifted off a plain belt along their outline.
+"""Turns parts by any angle, which a box alone does not allow.
 
-A box cannot be turned by any angle, or laid across another part. An outline can, and it gives
-the new box exactly.
+On a plain belt a part is lifted along its outline, which gives the new box exactly, and can be
+laid across another part. On any belt, a slender box says which way its part points.
 """
 
 from typing import NamedTuple
@@ -11,11 +11,13 @@ import numpy as np
 
 from sortline_hardware.pictures import Picture
 from sortline_service.vision.grid import Floats
+from sortline_service.vision.preparation import PADDING_GREY
 
 _RIM_PX = 5  # of belt around the box
 _ROUGHEST_BELT, _FAINTEST_EDGE = 12, 5  # grey levels
 _MOST_SLACK_PX = 3.5  # between the outline and the label; more means that the outline is wrong
 _SMALLEST_PX = 16
+_SLENDER = 2.8  # times as long as wide
 
 
 class Silhouette(NamedTuple):
@@ -60,3 +62,21 @@ def turn(silhouette: Silhouette, matrix: Floats) -> Silhouette:
     layers = cv2.warpAffine(silhouette.layers, np.column_stack([matrix, shift]), (width, height), flags=cv2.INTER_CUBIC)
     box = np.concatenate([points.min(0) - slack, points.max(0) + slack]) + np.tile(shift + 0.5, 2)
     return Silhouette(np.asarray(layers, np.float32), box.astype(np.float32))
+
+
+def is_slender(box: Floats) -> bool:
+    width, length = sorted((box[2:] - box[:2]).tolist())
+    return bool(length > max(_SLENDER * width, 2 * _SMALLEST_PX))
+
+
+def swing(picture: Picture, box: Floats, angle_deg: float) -> tuple[Picture, Floats]:
+    """Turns a whole picture about its slender part, and keeps that part inside it."""
+    centre, half, size = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]) / 2, np.array(picture.shape[1::-1])
+    matrix = cv2.getRotationMatrix2D((centre - 0.5).tolist(), angle_deg, 1)
+    reach = np.abs(matrix[:, :2]) * half
+    half = 0.3 * reach.sum(1) + 0.7 * np.hypot(*reach.T)  # a part is rounder than its box, and fuller than an ellipse
+    moved = centre.clip(np.minimum(half + _RIM_PX, size / 2), np.maximum(size - half - _RIM_PX, size / 2))
+    matrix[:, 2] += moved - centre
+    turned = cv2.warpAffine(picture, matrix, size.tolist(), borderValue=(PADDING_GREY,) * 3)
+    box = np.concatenate([moved - half, moved + half]).clip(0, np.tile(size, 2))
+    return np.asarray(turned, np.uint8).reshape(picture.shape), box.astype(np.float32)

@@ -35,8 +35,8 @@ def tune_student(exact: Model, material: Material, report: Report) -> Model:
     report("quantising", 1, "")
     models = {model.manifest.precision: model for model in (exact, small)}
     others = material.learnt[_CALIBRATION_PICTURES:]
-    wanted = max(COMPARED_PICTURES - len(material.held_out), 0)
-    compared = material.held_out + others[:: len(others) // (wanted or 1) or 1][:wanted]
+    filling = np.random.default_rng(0).permutation(len(others))[: max(COMPARED_PICTURES - len(material.held_out), 0)]
+    compared = material.held_out + [others[index] for index in filling]
     scores: dict[str, Any] = {
         precision: score(observe(model, compared, f"checking {precision}", report), model.manifest)
         for precision, model in models.items()

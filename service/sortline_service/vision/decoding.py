@@ -1,13 +1,18 @@
-"""Turns the network's output rows into one detection for each part."""
+"""Turns the network's output rows into one detection for each part.
+
+A part lights a dozen cells. After the pause between two parts, each further numpy function costs more than
+their arithmetic, so they are merged in plain Python.
+"""
 
 import math
 from collections.abc import Sequence
 from enum import StrEnum
+from operator import mul, truediv
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sortline_service.vision.architecture import BOX, CONFIDENCE, TYPES
+from sortline_service.vision.architecture import BOX, CONFIDENCE
 from sortline_service.vision.grid import Floats, Grid, to_boxes
 
 MOST_DETECTIONS = 300
@@ -53,6 +58,13 @@ class Detection(NamedTuple):
     extent_mm: Extent | None = None  # on the belt, if the line's camera is calibrated
 
 
+class _Cell(NamedTuple):
+    confidence: float
+    named: int  # its likeliest type
+    box: list[float]
+    odds: list[float]  # of each type
+
+
 def decode(
     rows: Floats,
     grid: Grid,
@@ -70,53 +82,64 @@ def decode(
     type that it may be.
     """
     floor = min(max(floor, 1e-6), 1 - 1e-6)
-    (cells,) = (rows[:, CONFIDENCE] >= math.log(floor / (1 - floor))).nonzero()
-    rows = rows[cells]
-    boxes = to_boxes(rows[:, BOX], grid.centres[cells], grid.reaches[cells])
-    confidence = 1 / (1 + np.exp(-rows[:, CONFIDENCE]))
-    odds = np.exp(rows[:, TYPES] - rows[:, TYPES].max(1, keepdims=True))
-    votes = np.concatenate([boxes, odds / odds.sum(1, keepdims=True)], 1)
-    named = odds.argmax(1)
-    echo = np.zeros_like(confidence)
-    detections: list[Detection] = []
-    while len(cells) and len(detections) < MOST_DETECTIONS:
-        leader = confidence.argmax()
-        if not (best := float(confidence[leader])) or best < least:
-            break
-        alike, iou = named == named[leader], overlaps(boxes[leader], boxes)
-        same = iou > np.where(alike, _SAME_PART_IOU, _SAME_PART_OTHER_TYPE_IOU)
-        same[leader] = True
-        weights = confidence * same
-        x0, y0, x1, y1, *shares = (weights @ votes / weights.sum()).tolist()
+    cells, leaders, detections = _cells(rows, grid, floor), list[_Cell](), list[Detection]()
+    while cells and len(detections) < MOST_DETECTIONS and (leader := cells[0]).confidence >= least:
+        voters, others = [leader], list[_Cell]()
+        for cell in cells[1:]:
+            same_iou = _SAME_PART_IOU if cell.named == leader.named else _SAME_PART_OTHER_TYPE_IOU
+            (voters if overlap(leader.box, cell.box) > same_iou else others).append(cell)
+        (x0, y0, x1, y1), shares = _vote(voters)
         box = (
             max(x0 * scale[0], 0.0),
             max(y0 * scale[1], 0.0),
             min(x1 * scale[0], size[0]),
             min(y1 * scale[1], size[1]),
         )
-        certainty = max(shares)
-        weight = best * math.exp(-float(echo[leader]) / _ECHO_IOU**2)
+        echo = sum(overlap(leader.box, better.box) ** 2 for better in leaders if better.named == leader.named)
+        weight, certainty = leader.confidence * math.exp(-echo / _ECHO_IOU**2), max(shares)
         if box[0] < box[2] and box[1] < box[3]:
-            others = [n for n, share in enumerate(shares) if weight * share >= floor] if runners_up else []
-            for n in {shares.index(certainty), *others}:
-                detections.append(Detection(types[n], weight * shares[n], box, best, shares[n]))
-        echo += alike * iou * iou
-        confidence[same] = 0
+            less_likely = [n for n, share in enumerate(shares) if weight * share >= floor] if runners_up else []
+            for n in {shares.index(certainty), *less_likely}:
+                detections.append(Detection(types[n], weight * shares[n], box, leader.confidence, shares[n]))
+        leaders.append(leader)
+        cells = others
     return sorted(detections, key=lambda found: -found.score)
 
 
+def _cells(rows: Floats, grid: Grid, floor: float) -> list[_Cell]:
+    """Those whose confidence reaches `floor`, the most confident first."""
+    (chosen,) = (rows[:, CONFIDENCE] >= math.log(floor / (1 - floor))).nonzero()
+    rows = rows.take(chosen, 0)
+    boxes = to_boxes(rows[:, BOX], grid.centres.take(chosen, 0), grid.reaches.take(chosen, 0)).tolist()
+    cells = [
+        _Cell(present / (1 + present), odds.index(max(odds)), box, odds)
+        for box, (present, *odds) in zip(boxes, np.exp(rows[:, CONFIDENCE:], dtype=float).tolist(), strict=True)
+    ]
+    return sorted(cells, reverse=True)
+
+
+def _vote(cells: Sequence[_Cell]) -> tuple[list[float], list[float]]:
+    """The box, and each type's share, as means weighted by confidence."""
+    weights, _, boxes, odds = zip(*cells, strict=True)
+    total, voices = sum(weights), list(map(truediv, weights, map(sum, odds)))
+    return (
+        [sum(map(mul, weights, side)) / total for side in zip(*boxes, strict=True)],
+        [sum(map(mul, voices, of_type)) / total for of_type in zip(*odds, strict=True)],
+    )
+
+
+def overlap(box: Sequence[float], other: Sequence[float]) -> float:
+    """Their IoU."""
+    (x0, y0, x1, y1), (left, top, right, bottom) = box, other
+    if not (x0 < right and left < x1 and y0 < bottom and top < y1 and x0 < x1 and y0 < y1):
+        return 0.0
+    shared = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
+    return shared and shared / ((x1 - x0) * (y1 - y0) + (right - left) * (bottom - top) - shared)
+
+
 def overlaps(box: Floats, others: Floats) -> Floats:
-    """The IoU of one box with each of the others."""
-    common = np.maximum(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0)
-    sides = others[:, 2:] - others[:, :2]
-    shared = common[:, 0] * common[:, 1]
-    union = sides[:, 0] * sides[:, 1] + (box[2] - box[0]) * (box[3] - box[1]) - shared
-    iou: Floats = shared / np.maximum(union, 1e-9)
-    return iou
-
-
-def overlap(box: Box, other: Box) -> float:
-    return float(overlaps(np.array(box, np.float32), np.array([other], np.float32))[0])
+    own = box.tolist()
+    return np.array([overlap(own, other) for other in others.tolist()], np.float32)
 
 
 def touch(a: Box | Floats, b: Box | Floats) -> bool:

@@ -15,7 +15,7 @@ from sortline_service.vision.decoding import Detection, decode
 from sortline_service.vision.grid import Grid
 from sortline_service.vision.identity.check import IdentityCheck
 from sortline_service.vision.model_file import BUNDLED, Manifest, Model
-from sortline_service.vision.preparation import prepare
+from sortline_service.vision.preparation import Easel
 from sortline_service.vision.runtime import Runtime, has_gpu, open_runtime
 
 MIN_SCORE = 0.25
@@ -33,7 +33,7 @@ class Detector:
         self.manifest, self.runtime, self.identity = manifest, runtime, identity
         self._grid = Grid.of(width, height, manifest.architecture.boxes_per_cell, manifest.architecture.strides)
         self._learnt_types = manifest.types[: manifest.learnt_count]
-        self._lock = threading.Lock()
+        self._easel, self._lock = Easel(runtime.canvas), threading.Lock()
 
     @classmethod
     def load(
@@ -101,7 +101,7 @@ class Detector:
         picture, found = eight_bits(as_frame(frame), self.manifest.levels), []
         with self._lock:
             if types := self._learnt_types:
-                scale, size = prepare(picture, self.runtime.canvas), size_of(picture)
+                scale, size = self._easel.put(picture), size_of(picture)
                 rows = self.runtime.run()
                 found = decode(rows, self._grid, types, floor, scale, size, least=least, runners_up=runners_up)
             return self.identity.apply(picture, found) if self.identity else found

@@ -20,25 +20,40 @@ def input_size(width: int, height: int, long_side: int) -> tuple[int, int]:
 
 def shrink(frame: Picture, width: int, height: int, channels: int) -> Picture:
     """The frame at the largest size that fits the input, as height x width x channels."""
-    scale = min(width / frame.shape[1], height / frame.shape[0])
-    size = (max(round(frame.shape[1] * scale), 1), max(round(frame.shape[0] * scale), 1))
-    picture: cv2.typing.MatLike = frame
-    if scale < 0.5:
+    small = np.empty((*_fitted(frame.shape, width, height), channels), np.uint8)
+    resize_into(frame, small)
+    return small
+
+
+def resize_into(frame: cv2.typing.MatLike, target: Picture) -> None:
+    rows, columns, channels = target.shape
+    if max(frame.shape[:2]) > 2 * max(rows, columns):
         # Two linear steps average 16 source pixels, at a cost that does not grow with the sensor.
-        picture = cv2.resize(picture, (2 * size[0], 2 * size[1]))
-    picture = cv2.resize(picture, size)
-    if picture.ndim == 3 and channels == 1:
-        picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    elif picture.ndim == 2 and channels == 3:
-        picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-    return np.asarray(picture, np.uint8).reshape(size[1], size[0], channels)
+        frame = cv2.resize(frame, (2 * columns, 2 * rows))
+    if (3 if frame.ndim == 3 and frame.shape[2] == 3 else 1) == channels:
+        cv2.resize(frame, (columns, rows), target)
+    else:
+        conversion = cv2.COLOR_BGR2GRAY if channels == 1 else cv2.COLOR_GRAY2BGR
+        cv2.cvtColor(cv2.resize(frame, (columns, rows)), conversion, target)
 
 
-def prepare(frame: Picture, canvas: Picture) -> tuple[float, float]:
-    """Fills the canvas from its top left. Returns source pixels per input pixel, in x and y."""
-    height, width, channels = canvas.shape
-    small = shrink(frame, width, height, channels)
-    rows, columns = small.shape[:2]
-    canvas[:rows, :columns] = small
-    canvas[rows:] = canvas[:rows, columns:] = PADDING_GREY
-    return frame.shape[1] / columns, frame.shape[0] / rows
+class Easel:
+    """Fills a canvas from its top left. The padding stays from one frame to the next of the same size."""
+
+    def __init__(self, canvas: Picture):
+        self._canvas = self._view = canvas
+        self._shape: tuple[int, ...] = ()
+
+    def put(self, frame: Picture) -> tuple[float, float]:
+        """Gives source pixels per input pixel, in x and y."""
+        if frame.shape != self._shape:
+            rows, columns = _fitted(frame.shape, self._canvas.shape[1], self._canvas.shape[0])
+            self._canvas[:] = PADDING_GREY
+            self._view, self._shape = self._canvas[:rows, :columns], frame.shape
+        resize_into(frame, self._view)
+        return frame.shape[1] / self._view.shape[1], frame.shape[0] / self._view.shape[0]
+
+
+def _fitted(shape: tuple[int, ...], width: int, height: int) -> tuple[int, int]:
+    scale = min(width / shape[1], height / shape[0])
+    return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)

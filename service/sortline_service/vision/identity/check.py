@@ -11,7 +11,7 @@ from sortline_service.vision.architecture import LOOKS
 from sortline_service.vision.decoding import UNKNOWN, Box, Detection, Doubt, Extent, overlap, touch
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.belt import is_bare, locate
-from sortline_service.vision.identity.crop import crop
+from sortline_service.vision.identity.crop import crop_into
 from sortline_service.vision.identity.gallery import Gallery, Reader, Reading, Samples
 from sortline_service.vision.identity.outline import MEASURES, Outline, outline
 from sortline_service.vision.model_file import Manifest
@@ -24,13 +24,20 @@ TWINS_IOU = 0.5
 _TWINS_SHARE = 0.03  # of the width, by which two measurements of one outline differ
 FAINT, _SOLID = 0.25, 0.5  # confidences
 
-_Readings: TypeAlias = dict[Box, tuple[Reading, Extent | None]]
-
 
 class Sight(NamedTuple):
     looks: Floats
-    measures: Floats
+    measures: list[float]
     outline: Outline | None
+
+
+class _Look(NamedTuple):
+    looks: Floats
+    reading: Reading
+    extent: Extent | None
+
+
+_Looks: TypeAlias = dict[Box, _Look]
 
 
 def samples_of(sights: Sequence[Sight]) -> Samples:
@@ -39,10 +46,9 @@ def samples_of(sights: Sequence[Sight]) -> Samples:
 
 
 def see(embedder: Runtime, picture: Picture, box: Box, *, measure: bool = True) -> Sight:
-    embedder.canvas[:] = crop(picture, box, embedder.canvas.shape[2])
-    looks, shape = embedder.run()[0].copy(), outline(picture, box) if measure else None
-    measures = np.array(shape.measures if shape else [np.nan] * MEASURES, np.float32) / max(picture.shape[:2])
-    return Sight(looks, measures, shape)
+    crop_into(picture, box, embedder.canvas)
+    looks, shape, side = embedder.run()[0].copy(), outline(picture, box) if measure else None, max(picture.shape[:2])
+    return Sight(looks, [length / side for length in shape.measures] if shape else [math.nan] * MEASURES, shape)
 
 
 class IdentityCheck:
@@ -65,7 +71,7 @@ class IdentityCheck:
         for one in found:
             if first := firsts.get(one.box):
                 crowded = any(touch(one.box, other) for other in solid if firsts.get(other) != first)
-                one = self._judged(one, *readings[one.box], crowded=crowded)
+                one = self._judged(one, readings[one.box], crowded=crowded)
             else:
                 one = one._replace(doubt=Doubt.UNSURE)
             checked.setdefault((one.type, first or one.box), one)  # several guesses at a part may now have one name
@@ -74,13 +80,13 @@ class IdentityCheck:
             detections = self._with_blobs(picture, detections, locate(picture, self._belt))
         return sorted(detections, key=lambda one: -one.score)
 
-    def _read(self, picture: Picture, box: Box) -> tuple[Reading, Extent | None]:
+    def _read(self, picture: Picture, box: Box) -> _Look:
         looks, measures, shape = see(self.embedder, picture, box, measure=self._reader.measures)
         extent = shape and Extent(*(round(n, 2) for n in (*shape.centre, shape.length, shape.width, shape.angle_deg)))
-        return self._reader.read(looks, measures), extent
+        return _Look(looks, self._reader.read(looks, measures), extent)
 
-    def _judged(self, one: Detection, reading: Reading, extent: Extent | None, *, crowded: bool) -> Detection:
-        shares = reading.shares.tolist()
+    def _judged(self, one: Detection, look: _Look, *, crowded: bool) -> Detection:
+        (shares, misshapen, _), extent = look.reading, look.extent
         best = shares.index(share := max(shares))
         # Only the measures prove that a crowded box holds one part.
         if best >= self._learnt and share >= AGREES and (not crowded or self._types[best] in self._gauged):
@@ -88,7 +94,7 @@ class IdentityCheck:
         if crowded and (not share or one.type != self._types[best]):  # its neighbour is in the crop and in the outline
             return one._replace(doubt=Doubt.UNSURE)
         if not share or one.type == UNKNOWN:
-            doubt = Doubt.UNSURE if share else Doubt.OUT_OF_TOLERANCE if reading.misshapen else Doubt.UNKNOWN
+            doubt = Doubt.UNSURE if share else Doubt.OUT_OF_TOLERANCE if misshapen else Doubt.UNKNOWN
             return Detection(UNKNOWN, one.confidence, one.box, one.confidence, 0, doubt, extent)
         # Two opinions, so their odds multiply.
         own = min(max(shares[self._types.index(one.type)], 1e-4), 1 - 1e-4)
@@ -96,7 +102,7 @@ class IdentityCheck:
         score, doubted = one.score * certainty / one.certainty, None if own >= AGREES else Doubt.UNSURE
         return one._replace(score=score, certainty=certainty, doubt=doubted, extent=extent)
 
-    def _without_echoes(self, picture: Picture, found: list[Detection], readings: _Readings) -> list[Detection]:
+    def _without_echoes(self, picture: Picture, found: list[Detection], readings: _Looks) -> list[Detection]:
         """Drops the student's weaker boxes that are explained by a confirmed part beside them."""
         confirmed = [one for one in found if not one.doubt and one.confidence >= FAINT]
 
@@ -106,11 +112,13 @@ class IdentityCheck:
                 return True  # the student has never seen such a part, and sees pieces of others in it
             if one.confidence >= FAINT:
                 return False
-            reading = readings[one.box][0]
+            looks, reading, _ = readings[one.box]
             upon = (
                 _is_within(one.box, part.box) if one.type == part.type else overlap(one.box, part.box) > _SAME_PART_IOU
             )
-            if (upon and reading.shares[index] >= AGREES) or (reading.bare and not touch(one.box, part.box)):
+            if upon and reading.shares[index] >= AGREES:
+                return True
+            if not touch(one.box, part.box) and self._reader.is_bare(looks, reading):
                 return True
             return bool(part.extent and is_bare(picture, one.box, part.extent))
 
@@ -122,7 +130,7 @@ class IdentityCheck:
         """A taught part replaces the student's guesses within it. Other blobs count where the student saw nothing."""
         blobs = [Detection(UNKNOWN, 1, box, 1, 0, Doubt.UNSURE) for box in boxes]
         blobs[:_MOST_CHECKED] = (
-            self._judged(blob, *self._read(picture, blob.box), crowded=False) for blob in blobs[:_MOST_CHECKED]
+            self._judged(blob, self._read(picture, blob.box), crowded=False) for blob in blobs[:_MOST_CHECKED]
         )
 
         def replaces(blob: Detection, one: Detection) -> bool:
@@ -138,11 +146,11 @@ class IdentityCheck:
         return [*found, *taught, *unseen]
 
 
-def _are_twins(box: Box, other: Box, readings: _Readings) -> bool:
+def _are_twins(box: Box, other: Box, readings: _Looks) -> bool:
     """Two boxes around one outline, as the student draws for a part between two sizes that it knows."""
     if box == other:
         return True
-    own, its = readings[box][1], readings[other][1]
+    own, its = readings[box].extent, readings[other].extent
     return bool(
         own and its and math.dist(own[:4], its[:4]) < _TWINS_SHARE * own.width and overlap(box, other) > TWINS_IOU
     )

@@ -1,8 +1,11 @@
 """What is known of each type, and what one part's looks and measures say against that. No I/O but its own bytes."""
 
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from operator import le
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +18,6 @@ from sortline_service.vision.identity.outline import MEASURES
 
 MOST_EXAMPLES, NEIGHBOURS = 64, 3
 _SHARPNESS = 3  # a type that is farther by the usual distance is e^3 times less likely
-_UNGAUGED = ([-np.inf] * MEASURES, [np.inf] * MEASURES)
 
 Measures = Annotated[list[float], Field(min_length=MEASURES, max_length=MEASURES)]
 
@@ -32,6 +34,10 @@ class Kind(BaseModel):
     # None if its parts showed no steady outline.
     tolerance: tuple[Measures, Measures] | None = None
 
+    def admits(self, measures: Sequence[float]) -> bool:
+        limits = self.tolerance
+        return not limits or (all(map(le, limits[0], measures)) and all(map(le, measures, limits[1])))
+
 
 class Samples(NamedTuple):
     looks: Floats  # parts x LOOKS
@@ -42,9 +48,9 @@ class Samples(NamedTuple):
 
 
 class Reading(NamedTuple):
-    shares: Floats  # each type's probability; all 0 if the part is like none
+    shares: list[float]  # each type's probability; all 0 if the part is like none
     misshapen: bool  # it has the looks of a type, but not the measures
-    bare: bool  # it looks much more like the belt than like any type
+    distance: float  # to the nearest type
 
 
 @dataclass(frozen=True)
@@ -83,36 +89,38 @@ class Reader:
     """A gallery, laid out so that a part takes one product."""
 
     def __init__(self, gallery: Gallery):
+        self._kinds, self._phantoms = gallery.kinds, gallery.phantoms
         self._looks = np.zeros((len(gallery.kinds), MOST_EXAMPLES, LOOKS), np.float32)
         for rows, some in zip(self._looks, gallery.examples, strict=True):
             rows[: len(some.looks)] = some.looks
-        self._reaches = np.array([kind.reach for kind in gallery.kinds])
-        self._low, self._high = np.array([kind.tolerance or _UNGAUGED for kind in gallery.kinds]).transpose(1, 0, 2)
-        self._ungauged = np.array([not kind.tolerance for kind in gallery.kinds])
-        self._phantoms = np.zeros((1, LOOKS), np.float32) if gallery.phantoms is None else gallery.phantoms
         self._sharpness = _SHARPNESS / float(np.median([kind.usual for kind in gallery.kinds]))
-        self.measures = not self._ungauged.all()
+        self.measures = any(kind.tolerance for kind in gallery.kinds)
 
-    def read(self, looks: Floats, measures: Floats, itself: tuple[int, int] | None = None) -> Reading:
+    def read(self, looks: Floats, measures: Sequence[float], itself: tuple[int, int] | None = None) -> Reading:
         """`itself` is the type and the number of the example that the part is, which then does not count."""
         cosines = self._looks @ looks
         if itself:
             cosines[itself] = 0
-        distances = nearest(cosines)
-        near = distances <= self._reaches
-        fits = self._ungauged | ((self._low <= measures) & (measures <= self._high)).all(1)
-        bare = bool(nearest(self._phantoms @ looks) < distances.min() / 2)
-        if not (near & fits).any():
-            return Reading(np.zeros_like(distances), bool(near.any()), bare)
+        least = min(distances := nearest(cosines))
+        near = [distance <= kind.reach for distance, kind in zip(distances, self._kinds, strict=True)]
+        fits = [kind.admits(measures) for kind in self._kinds]
         # A type just out of reach still casts doubt. So does one that only the measures rule out, on those without any.
-        odds = np.exp(-self._sharpness * (distances - distances.min()).astype(float)) + 1e-300
-        return Reading(odds * (near & fits) / np.where(self._ungauged, odds.sum(), odds[fits].sum()), False, bare)
+        odds = [math.exp(self._sharpness * (least - distance)) + 1e-300 for distance in distances]
+        of_all, of_fitting = sum(odds), sum(compress(odds, fits))
+        shares = [
+            own / (of_fitting if kind.tolerance else of_all) if is_near and is_fit else 0.0
+            for kind, own, is_near, is_fit in zip(self._kinds, odds, near, fits, strict=True)
+        ]
+        return Reading(shares, any(near) and not any(shares), least)
+
+    def is_bare(self, looks: Floats, reading: Reading) -> bool:
+        """Whether it looks much more like the belt than like any type."""
+        return self._phantoms is not None and nearest((self._phantoms @ looks)[None])[0] < reading.distance / 2
 
 
-def nearest(cosines: Floats) -> Floats:
-    """The distance to the nearest few examples, along the last axis."""
-    distances: Floats = 1 - np.sort(cosines)[..., -NEIGHBOURS:].sum(-1) / NEIGHBOURS
-    return distances
+def nearest(cosines: Floats) -> list[float]:
+    """For each row, the distance to its nearest few examples."""
+    return [1 - sum(best) / NEIGHBOURS for best in np.sort(cosines)[:, -NEIGHBOURS:].tolist()]
 
 
 def spread(samples: Samples) -> Samples:

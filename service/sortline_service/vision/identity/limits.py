@@ -7,8 +7,9 @@ from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.gallery import Kind
 
 ALIKE = 0.2  # parts whose looks are this near, as 1 - cosine, may be of one type
-_SIDE_SHARE = 0.025  # the least by which length and width may be off
-_CHIP_SHARE = 0.008  # of the picture's long side: the least by which a dent or a corner may be off
+# The least by which length, width, dent, gap and corners may be off: as shares of themselves, or else of the picture
+_OWN_SHARES = np.array([0.025, 0.025, 0, 0.15, 0, 0, 0, 0])
+_PICTURE_SHARES = np.array([0, 0, 0.006, 0.008, 0.007, 0.007, 0.007, 0.007])
 _SPREADS = 3.5  # or else this many robust standard deviations
 _LOOSEST_SHARE = 0.1  # of the length; a wider tolerance means that outlines are not found well
 _STEADY_SHARE, _FEWEST_OUTLINES = 0.9, 8
@@ -44,4 +45,5 @@ def measure_alike(measures: Floats) -> NDArray[np.bool_]:
 
 def least_slack(measures: Floats) -> Floats:
     """By how much each measure may always be off."""
-    return np.concatenate([_SIDE_SHARE * measures[..., :2], np.full_like(measures[..., 2:], _CHIP_SHARE)], -1)
+    slack: Floats = np.maximum(_OWN_SHARES * measures, _PICTURE_SHARES)
+    return slack

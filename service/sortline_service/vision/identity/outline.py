@@ -14,6 +14,7 @@ _SIDE_PX = 160  # a larger part is shrunk to this
 _BELT_PX, _MOST_BELT_PX = 10, 32  # around its box
 _EDGE_SHARE = 0.2  # of the way from the belt's grey to the part's; low, since curved faces darken at their edge
 _FAINTEST = 8  # grey levels between part and belt
+_INSET_PX = 3  # of the line along which the gap is measured; an edge's blur is less
 _CALIPER_PX = 4  # how far a side is sought from where the outline has it
 
 
@@ -22,12 +23,13 @@ class Outline(NamedTuple):
     angle_deg: float  # of the length, from the x axis towards the y axis, 0 to 180
     length: float
     width: float
-    dents: tuple[float, float]  # the deepest two
+    dent: float  # the deepest
+    gap: float  # how much of a line just inside the rectangle misses the part
     corners: tuple[float, ...]  # how far each corner of the rectangle lies outside the part, the farthest first
 
     @property
     def measures(self) -> list[float]:
-        return [self.length, self.width, *self.dents, *self.corners]
+        return [self.length, self.width, self.dent, self.gap, *self.corners]
 
 
 MEASURES = 8
@@ -66,15 +68,15 @@ def outline(picture: Picture, box: Sequence[float], belt_px: int = _BELT_PX) -> 
     if (contour := _largest(within, level)) is None:
         return None
     corners = [(x, y) for x in (0, within.shape[1] - 1) for y in (0, within.shape[0] - 1)]
-    gaps = sorted((-cv2.pointPolygonTest(contour, corner, True) / scale for corner in corners), reverse=True)
-    deepest, second = _dents(contour)
+    cuts = sorted((-cv2.pointPolygonTest(contour, corner, True) / scale for corner in corners), reverse=True)
     return Outline(
         (left + (centre[0] + 0.5) / scale, top + (centre[1] + 0.5) / scale),
         (angle_deg + 90 * (y1 - y0 > x1 - x0)) % 180,
         max(x1 - x0, y1 - y0) / scale,
         min(x1 - x0, y1 - y0) / scale,
-        (deepest / scale, second / scale),
-        tuple(gaps),
+        _dent(contour) / scale,
+        _gap(contour, within.shape) / scale,
+        tuple(cuts),
     )
 
 
@@ -106,10 +108,16 @@ def _caliper(profile: cv2.typing.MatLike) -> tuple[float, float]:
     return rise(means), len(means) - rise(means[::-1])
 
 
-def _dents(contour: cv2.typing.MatLike) -> tuple[float, float]:
+def _dent(contour: cv2.typing.MatLike) -> float:
     try:
         defects = cv2.convexityDefects(contour, cv2.convexHull(contour, returnPoints=False))
     except cv2.error:  # an outline that touches itself
-        return math.inf, math.inf
-    depths = sorted([0, 0, *([] if defects is None else defects.reshape(-1, 4)[:, 3].tolist())])
-    return depths[-1] / 256, depths[-2] / 256
+        return math.inf
+    return 0 if defects is None else max(defects.ravel().tolist()[3::4], default=0) / 256
+
+
+def _gap(contour: cv2.typing.MatLike, shape: Sequence[int]) -> int:
+    """It tells a notch from a chip that is as deep, and sees a chip beside a notch."""
+    inset, missed = min(_INSET_PX, min(shape) // 3), np.zeros(shape, np.uint8)
+    cv2.rectangle(missed, (inset, inset), (shape[1] - 1 - inset, shape[0] - 1 - inset), 1)
+    return cv2.countNonZero(cv2.fillPoly(missed, [contour], 0))
