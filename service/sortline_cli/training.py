@@ -1,6 +1,5 @@
 """Commands that need the `train` extra."""
 
-import importlib.util
 import json
 import re
 from collections.abc import Collection
@@ -12,6 +11,7 @@ import typer
 from sortline_cli.datasets import in_words, open_with_warnings
 from sortline_cli.options import Data, Images, Json, Seed, require_model_name
 from sortline_hardware.errors import InputError
+from sortline_service.extras import has_extra
 
 if TYPE_CHECKING:
     from sortline_hardware.levels import Levels
@@ -133,7 +133,7 @@ def _levels(text: str) -> "Levels":
 
 
 def _require_extra() -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "torch_pruning", "matplotlib", "jinja2", "safetensors"))):
+    if not has_extra("train"):
         raise InputError(
             'training needs the train extra; in the checkout, run: pip install -c constraints.txt ".[train]"'
         )

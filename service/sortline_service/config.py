@@ -19,25 +19,12 @@ from sortline_hardware.controllers.settings import (
 )
 from sortline_hardware.errors import InputError
 from sortline_hardware.settings import Location, Table, lower
-from sortline_service.link_settings import MqttSettings, PlcSettings, RobotSettings
+from sortline_service.link_settings import MqttSettings, PlcSettings, RobotSettings, ServerSettings
 from sortline_service.shifts import Calendar, Shift
 from sortline_service.vision.calibration import Calibration
 from sortline_service.vision.detector import Device
 
 _LONGEST_WAY = 120e6  # in the tracking controller's units, well short of their wrap
-
-
-class ServerSettings(Table):
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8000, ge=0, le=65535)
-    certificate: Location | None = None
-    key: Location | None = None  # unless the certificate's file holds it
-
-    @model_validator(mode="after")
-    def _key_has_a_certificate(self) -> Self:
-        if self.key and not self.certificate:
-            raise ValueError("a key needs its certificate")
-        return self
 
 
 class StorageSettings(Table):

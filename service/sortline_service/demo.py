@@ -15,9 +15,9 @@ from sortline_hardware.simulator.board import Board
 from sortline_hardware.simulator.camera import SimulatedCamera
 from sortline_hardware.simulator.feed import Feed
 from sortline_hardware.simulator.machine import BINS, Machine
-from sortline_service.config import ServerSettings
 from sortline_service.daemon import run_daemon
 from sortline_service.line.states import State
+from sortline_service.link_settings import ServerSettings
 
 
 def run_demo(

@@ -1,4 +1,4 @@
-"""The [plc], [robot] and [mqtt] tables."""
+"""The [server], [plc], [robot] and [mqtt] tables."""
 
 import ipaddress
 from typing import Annotated, Literal, Self
@@ -13,6 +13,22 @@ def is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+class Certified(Table):
+    certificate: Location | None = None
+    key: Location | None = None  # unless the certificate's file holds it
+
+    @model_validator(mode="after")
+    def _key_has_a_certificate(self) -> Self:
+        if self.key and not self.certificate:
+            raise ValueError("a key needs its certificate")
+        return self
+
+
+class ServerSettings(Certified):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8000, ge=0, le=65535)
 
 
 class PlcSettings(Table):
@@ -38,14 +54,12 @@ class RobotSettings(Table):
     speed_mm_s: float | None = Field(None, gt=0, le=20_000)
 
 
-class MqttSettings(Table):
+class MqttSettings(Certified):
     host: str = Field(min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
     topic: str = Field(pattern=r"^[^#+$/\x00-\x1f][^#+\x00-\x1f]{0,200}$")  # the line's own
     tls: bool | None = None
     authority: Location | None = None  # in place of the system's
-    certificate: Location | None = None
-    key: Location | None = None
     username: str | None = None
     password_file: Location | None = None  # so that no backup holds the password
 
@@ -57,8 +71,6 @@ class MqttSettings(Table):
 
     @model_validator(mode="after")
     def _belong_together(self) -> Self:
-        if self.key and not self.certificate:
-            raise ValueError("a key needs its certificate")
         if self.password_file and not self.username:
             raise ValueError("a password_file needs its username")
         if (self.authority or self.certificate) and not self.uses_tls:

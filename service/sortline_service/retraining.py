@@ -1,6 +1,5 @@
 """Runs `sortline train` on the line's own pictures, in a process that yields to the line."""
 
-import importlib.util
 import os
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from typing import Literal
 from sortline_hardware.errors import InputError
 from sortline_service.classroom import Classroom
 from sortline_service.cookbook import Cookbook
+from sortline_service.extras import has_extra
 from sortline_service.supervisor import Supervisor
 from sortline_service.vision.model_file import Model
 from sortline_service.words import RefusedError
@@ -35,10 +35,6 @@ class Progress:
         return min((time.monotonic() - self.started_s) / 60 / self.minutes, 0.99) if self.state == "running" else 0
 
 
-def is_installed() -> bool:
-    return all(map(importlib.util.find_spec, ("torch", "torch_pruning", "nncf")))
-
-
 class Retraining:
     def __init__(self, data: Path, line: Supervisor, classroom: Classroom, cookbook: Cookbook):
         self.progress = Progress()
@@ -49,7 +45,7 @@ class Retraining:
         self._lock = threading.Lock()
 
     def start(self, minutes: float) -> None:
-        if not is_installed():
+        if not has_extra("train"):
             raise RefusedError("no_training")
         with self._lock:
             if self._thread.is_alive():

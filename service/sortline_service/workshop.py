@@ -1,7 +1,6 @@
 """Tries models and uploaded pictures in a process of their own, where they can neither slow nor crash the line."""
 
 import io
-import os
 import threading
 import time
 import warnings
@@ -20,6 +19,7 @@ from sortline_hardware.pictures import Picture, decode_frame
 from sortline_service import teaching
 from sortline_service.child import Child
 from sortline_service.config import Config
+from sortline_service.precedence import give_way
 from sortline_service.recipe import Decision, Recipe
 from sortline_service.replay import compare, replay
 from sortline_service.vision import Detection, Detector
@@ -79,8 +79,7 @@ class Workshop:
 
 
 def work(daemon: Connection) -> None:
-    if hasattr(os, "nice"):
-        os.nice(10)
+    give_way()
     with suppress(EOFError, OSError):
         while daemon.poll(_IDLE_S):
             job, arguments = daemon.recv()
@@ -118,10 +117,8 @@ def teach(model: Path, fresh: bool, name: str, pictures: list[Path | None], belt
 
 
 def trial(config: Config, newest: int) -> dict[str, Any]:
-    on_cpu = config.model_copy(
-        update={"model": config.model.model_copy(update={"device": "cpu"})}
-    )  # a GPU is the line's
-    return compare(replay(on_cpu, "recipe", newest)[1])
+    on_cpu = config.model.model_copy(update={"device": "cpu"})  # a GPU is the line's
+    return compare(replay(config.model_copy(update={"model": on_cpu}), "recipe", newest)[1])
 
 
 @lru_cache(1)

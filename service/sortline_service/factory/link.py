@@ -1,9 +1,11 @@
 """What the links share: a thread that opens them again for as long as it takes, and their health."""
 
+import socket
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import replace
 
+from sortline_hardware.errors import DeviceError
 from sortline_hardware.keeper import Health, Keeper
 
 
@@ -20,6 +22,12 @@ class Link(ABC):
             return None
         health = self.keeper.health()
         return replace(health, ok=False, problem=self.problem) if health.ok and self.problem else health
+
+    def listen(self, host: str, port: int) -> socket.socket:
+        try:
+            return socket.create_server((host, port))
+        except OSError as error:
+            raise DeviceError(f"{self.name}: cannot listen: {error.strerror}") from error
 
     @abstractmethod
     def open(self) -> None: ...

@@ -4,7 +4,6 @@ import asyncio
 import ipaddress
 import logging
 import multiprocessing
-import socket
 import sys
 import threading
 import time
@@ -24,6 +23,7 @@ from sortline_service.factory.handshake import Handshake
 from sortline_service.factory.registers import READ, READ_COUNT, WRITTEN, WRITTEN_COUNT, Written
 from sortline_service.line.plc import ToLine
 from sortline_service.link_settings import PlcSettings
+from sortline_service.precedence import go_first
 
 _READS, _WRITES = (3, 4), (6, 16, 23)  # function codes
 _MOST_CONNECTIONS, _IDLE_S = 32, 60
@@ -31,7 +31,9 @@ _BEAT_S = 0.1
 
 
 def run(daemon: Connection, settings: PlcSettings, line_address: str | None) -> None:
-    """Tells the daemon its problem as text, or else ten times a second whether the PLC is there."""
+    """Tells the daemon ten times a second whether the PLC is there."""
+    if line_address:  # the triggers come through here
+        go_first()
     logging.disable()  # pymodbus would log each bad frame
     with suppress(OSError):  # the daemon is gone
         asyncio.run(_Exchange(daemon, settings, line_address).serve())
@@ -75,7 +77,6 @@ class _Exchange:
         server = _Server(device, address=address, max_connections=_MOST_CONNECTIONS, max_silence=_IDLE_S)
         server.admits = self._admits
         if not await server.listen():
-            self._daemon.send(f"cannot listen: {_why_not(address)}")
             return
         if self._line_address:
             threading.Thread(target=self._accept, args=(self._line_address,), daemon=True).start()
@@ -140,12 +141,3 @@ class _Exchange:
         if self._line:
             with suppress(OSError):
                 self._line.send(message)
-
-
-def _why_not(address: tuple[str, int]) -> str:
-    """pymodbus keeps the cause to itself."""
-    try:
-        socket.create_server(address).close()
-    except OSError as error:
-        return str(error.strerror)
-    return "the port was taken"

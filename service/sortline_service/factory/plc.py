@@ -36,10 +36,11 @@ class Plc(Link):
         self._was_there = False
 
     def open(self) -> None:
+        self.listen(self._settings.host, self._settings.port).close()  # pymodbus would keep the cause to itself
         self._server = Child("sortline_service.factory.modbus:run", self._settings, self._line_address)
         self._following: list[Future[Done]] = []
         self._seen, self._board_s = self._plant.store.news.count, 0.0
-        self._listen(_STARTING_S, 0)
+        self._hear(_STARTING_S, 0)
 
     def close(self) -> None:
         server, self._server = self._server, None
@@ -49,7 +50,7 @@ class Plc(Link):
 
     def work(self) -> None:
         assert self._server
-        self._listen(_LOOK_S, self._heard_s + _SILENT_S)
+        self._hear(_LOOK_S, self._heard_s + _SILENT_S)
         done = [one for one in self._following if one.done()]
         if done or time.monotonic() > self._board_s:  # first, so that an answer finds the state that it made
             self._board_s = time.monotonic() + _BOARD_EVERY_S
@@ -63,14 +64,12 @@ class Plc(Link):
                 if record.reason is not Reason.SOFTWARE_TRIGGER:
                     self._server.pipe.send(Result.of(record))
 
-    def _listen(self, wait_s: float, give_up_s: float) -> None:
+    def _hear(self, wait_s: float, give_up_s: float) -> None:
         assert self._server
         if not self._server.pipe.poll(wait_s) and time.monotonic() > give_up_s:
             raise DeviceError(f"{self.name}: its server does not answer")
         while self._server.pipe.poll():
             message, self._heard_s = self._server.pipe.recv(), time.monotonic()
-            if isinstance(message, str):
-                raise DeviceError(f"{self.name}: {message}")
             if isinstance(message, Order):
                 pool = self._recipes if message.action == "activate_recipe" else self._switches
                 self._following.append(pool.submit(self._follow, message))

@@ -5,7 +5,6 @@ import socket
 import time
 from contextlib import suppress
 
-from sortline_hardware.errors import DeviceError
 from sortline_service.factory.link import Link
 from sortline_service.line.states import State
 from sortline_service.link_settings import RobotSettings
@@ -27,10 +26,7 @@ class Robot(Link):
         self._sockets: list[socket.socket] = []  # the listener, and then the robots
 
     def open(self) -> None:
-        try:
-            self._sockets = [socket.create_server(self._address)]
-        except OSError as error:
-            raise DeviceError(f"{self.name}: cannot listen: {error.strerror}") from error
+        self._sockets = [self.listen(*self._address)]
         self._sockets[0].setblocking(False)
         self._seen = self._plant.store.pictured.count
 

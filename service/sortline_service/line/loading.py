@@ -1,5 +1,7 @@
 """Makes a configuration's model and recipe ready to sort with."""
 
+import ctypes
+import platform
 import timeit
 from typing import NamedTuple
 
@@ -27,6 +29,8 @@ def load(config: Config, source: object) -> Loaded:
     except ValueError as error:
         raise InputError(f"{source}: {error}") from error
     took_ms = round(1000 * float(np.median(timeit.repeat(detector.warm, number=1, repeat=5))), 2)
+    if platform.libc_ver()[0] == "glibc":  # which would keep the 20 MB that compiling a network takes
+        ctypes.CDLL(None).malloc_trim(0)
     return Loaded(
         detector, recipe, ModelStatus(detector.name, manifest.types, runtime.device, runtime.description, took_ms)
     )

@@ -19,12 +19,14 @@ from sortline_service.line.messages import Failure, Order, Setup
 from sortline_service.line.outbox import Outbox
 from sortline_service.line.plc import PlcController
 from sortline_service.logs import start_logging
+from sortline_service.precedence import go_first
 from sortline_service.words import RefusedError
 
 
 def run(daemon: Connection, config: Config, source: str) -> None:
     """It loads the model while the daemon is still making its `Setup`."""
     start_logging()
+    go_first()
     with ThreadPoolExecutor(1, "loader") as loader:
         loading = loader.submit(load, config, source)
         try:

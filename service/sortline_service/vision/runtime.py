@@ -1,11 +1,11 @@
 """What runs a model's network, on the CPU or a GPU."""
 
 import ctypes
-import importlib.util
 import sys
 from typing import Protocol
 
 from sortline_hardware.pictures import Picture
+from sortline_service.extras import has_extra
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.model_file import Model
 
@@ -35,7 +35,7 @@ def has_gpu() -> bool:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
+    if not has_extra("gpu"):
         return False
     import torch
 

@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from sortline_hardware.errors import InputError
-from sortline_service.config import ServerSettings
+from sortline_service.link_settings import ServerSettings
 
 
 class Server:

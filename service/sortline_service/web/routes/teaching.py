@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from sortline_service import retraining
+from sortline_service.extras import has_extra
 from sortline_service.records import Reason
 from sortline_service.teaching import MOST_PICTURES, Stray, Taught
 from sortline_service.web.auth import Engineer, Operator, guarded_router
@@ -79,7 +79,7 @@ class Budget(Body):
 
 
 class Progress(BaseModel, from_attributes=True):
-    installed: bool = Field(default_factory=retraining.is_installed, description="The `train` extra")
+    installed: bool = Field(default_factory=lambda: has_extra("train"), description="The `train` extra")
     state: Literal["idle", "running", "done", "failed", "cancelled"]
     share: float
     remark: str = Field(description="What it does now, or why it failed", examples=[""])
