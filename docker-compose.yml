@@ -30,7 +30,7 @@ x-line: &line
   command: [serve, --config, /line/line.toml]
   restart: unless-stopped
   stop_grace_period: 30s
-  ulimits: { nice: 30 } # lets the line go before the page and a training
+  ulimits: { nice: 30 } # lets the line go before the page and its retraining
   network_mode: host # GigE cameras are found by broadcast, and a PLC is known by its own address
   group_add: ["${DIALOUT_GID:-20}", "${CAMERA_GID:-46}"]
   volumes:

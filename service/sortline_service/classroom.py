@@ -19,7 +19,7 @@ from sortline_service.store.pictures import Pictures
 from sortline_service.store.search import Filter
 from sortline_service.supervisor import Supervisor
 from sortline_service.teaching import Taught
-from sortline_service.vision.decoding import Box
+from sortline_service.vision.boxes import Box
 from sortline_service.vision.identity.check import FAINT
 from sortline_service.words import RefusedError
 
@@ -68,6 +68,8 @@ class Classroom:
         recipe = self._cookbook.save(title, model, gates)
         with suppress(RefusedError):  # the type is learnt, even if the dataset can take no more
             boxes = {part: box for part, (box, stray) in zip(parts, taught.fed, strict=True) if box and not stray}
+            with _writing():  # an earlier teaching under this name may have been of the wrong parts
+                self._labelled.set_aside(taught.type)
             self._label(taught.type, boxes)
         return taught, recipe
 
@@ -109,9 +111,9 @@ class Classroom:
             kept = [part for part in self._pictures.parts()[::-1] if part not in named]
             room = dict.fromkeys(self._line.snapshot.recipe.manifest.types, _MOST_SORTED_A_TYPE)
             for start in range(0, len(kept), _MOST_IN_INBOX):
-                for record, _ in search.these(kept[start : start + _MOST_IN_INBOX]):
-                    name = record.type if record.outcome is Outcome.SORTED else None
-                    if name and room.get(name) and (picture := self._lone_picture(record)):
+                records = [record for record, _ in search.these(kept[start : start + _MOST_IN_INBOX])]
+                for record, picture in self._still_sorted([one for one in records if room.get(one.type or "")]):
+                    if (name := record.type) and room[name]:
                         with suppress(FileNotFoundError):
                             archive.write(picture, f"sorted/{picture.name}")
                             label = label_file(picture.name, name, record.detections[0].box)
@@ -119,6 +121,14 @@ class Classroom:
                             room[name] -= 1
                 if not any(room.values()):
                     break
+
+    def _still_sorted(self, records: Sequence[Record]) -> list[tuple[Record, Path]]:
+        """With their pictures. Another model's type of the same name may be another part, or another view."""
+        recipe = self._line.snapshot.recipe
+        lone = [(one, path) for one in records if one.outcome is Outcome.SORTED and (path := self._lone_picture(one))]
+        others = [path for one, path in lone if one.model != recipe.model]
+        names = self._shop.do(workshop.names, self.model, others) if others else {}
+        return [(one, path) for one, path in lone if names.get(path, one.type) == one.type]
 
     def _lone_picture(self, record: Record) -> Path | None:
         """A neighbour without a label would be learnt as belt."""

@@ -166,7 +166,7 @@ def route(gates: Sequence[Gate], types: Sequence[str]) -> dict[str, Gate]:
     routes: dict[str, Gate] = {}
     for gate in gates:
         for name in gate.types:
-            matches = [name] if name in types else [t for t in types if _plain(t) == _plain(name)]
+            matches = [name] if name in types else [t for t in types if plain(t) == plain(name)]
             if len(matches) != 1:
                 raise ValueError(f"gate {gate.number} takes {name!r}, but the model's types are {', '.join(types)}")
             if routes.setdefault(matches[0], gate) is not gate:
@@ -174,7 +174,8 @@ def route(gates: Sequence[Gate], types: Sequence[str]) -> dict[str, Gate]:
     return routes
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """Two types are one if this is the same."""
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 

@@ -111,9 +111,12 @@ class Cookbook:
     def model_of(self, running: Recipe) -> Path:
         return self.models.paths().get(running.model) or self._file.config.model.path or BUNDLED
 
-    def keep_model(self, path: Path) -> str:
+    def require_room(self) -> None:
         if len(self.models.paths()) >= MOST_MODELS:
             raise RefusedError("too_many", MOST_MODELS)
+
+    def keep_model(self, path: Path) -> str:
+        self.require_room()
         return self.models.add(path)
 
     def add_model(self, name: str, upload: bytes) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 
 from sortline_hardware.pictures import Picture
 from sortline_service.teaching import readable
-from sortline_service.vision.decoding import Box
+from sortline_service.vision.boxes import Box
 from sortline_service.vision.identity.check import Sight, see
-from sortline_service.vision.identity.limits import ALIKE, measure_alike
+from sortline_service.vision.identity.limits import ALIKE, FARTHEST_REACH, measure_alike
 from sortline_service.vision.model_file import Model, bundled_embedder
 from sortline_service.vision.runtime import open_runtime
 
@@ -26,10 +26,11 @@ def group(model_path: Path, parts: Sequence[tuple[int, Path, Box]]) -> list[list
     if not sights:
         return []
     looks, measures = (np.array([one[field] for one in sights.values()]) for field in (0, 1))
-    alike = looks @ looks.T > 1 - ALIKE
-    identity = model.manifest.identity
+    apart, identity = 1 - looks @ looks.T, model.manifest.identity
     if not identity or any(kind.tolerance for kind in identity.kinds):  # outlines mean something on this belt
-        alike &= measure_alike(measures) | np.eye(len(sights), dtype=bool)
+        alike = (apart < FARTHEST_REACH) & measure_alike(measures) | np.eye(len(sights), dtype=bool)
+    else:
+        alike = apart < ALIKE
     ids, left, groups = np.array(list(sights)), np.ones(len(sights), bool), []
     while left.any():
         members = alike[((alike & left).sum(1) * left).argmax()] & left

@@ -87,6 +87,18 @@ class LineProcess:
             self._tell(Order("exit"))
         done.result()
 
+    def change_recipe(self, config: Config) -> None:
+        """The line keeps sorting while it loads the model."""
+        try:
+            self._ask(Order("change_recipe", config=config))
+        except RefusedError:
+            if self._proposed:  # unanswered, and it must not sort by a recipe that was refused
+                self._proposed = None
+                self._child.process.kill()
+            raise
+        with suppress(InputError):  # the next start saves it
+            self._store.save_recipe(self.snapshot.recipe)
+
     def _ask(self, order: Order) -> int | None:
         timeout_s = _STARTING_S if order.config else _ANSWER_S
         with self._news:

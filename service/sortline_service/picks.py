@@ -8,8 +8,9 @@ from sortline_service.link_settings import RobotSettings
 from sortline_service.recipe import Recipe
 from sortline_service.records import Reason, Record
 from sortline_service.vision import Detection
+from sortline_service.vision.boxes import touch
 from sortline_service.vision.calibration import Calibration
-from sortline_service.vision.decoding import Extent, touch
+from sortline_service.vision.decoding import Extent
 from sortline_service.vision.identity.check import FAINT
 from sortline_service.vision.verdict import is_cut_off
 

@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 import zipfile
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -16,6 +15,7 @@ from sortline_hardware.errors import InputError
 from sortline_service.classroom import Classroom
 from sortline_service.cookbook import Cookbook
 from sortline_service.extras import has_extra
+from sortline_service.precedence import LAST_ON_WINDOWS, go_last
 from sortline_service.supervisor import Supervisor
 from sortline_service.vision.model_file import Model
 from sortline_service.words import RefusedError
@@ -47,6 +47,7 @@ class Retraining:
     def start(self, minutes: float) -> None:
         if not has_extra("train"):
             raise RefusedError("no_training")
+        self._cookbook.require_room()
         with self._lock:
             if self._thread.is_alive():
                 raise RefusedError("busy")
@@ -65,7 +66,7 @@ class Retraining:
     def _run(self) -> None:
         try:
             ending = replace(self.progress, state="done", model=self._cookbook.keep_model(self._train()), remark="")
-        except (InputError, OSError) as error:
+        except Exception as error:  # whatever it is, the page must not go on showing a run
             ending = replace(self.progress, state="failed", remark=str(error))
         for spent in ("pictures", "retrained.work"):  # the model's report stays
             shutil.rmtree(self.folder / spent, ignore_errors=True)
@@ -100,11 +101,10 @@ class Retraining:
                 encoding="utf-8",
                 errors="replace",
                 env=environment,
-                creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
+                creationflags=LAST_ON_WINDOWS,
             )
         with process:
-            with suppress(AttributeError, OSError):  # Windows has taken the flag instead
-                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            go_last(process.pid)
             for line in process.stderr or ():
                 with self._lock:
                     self.progress = replace(self.progress, remark=line.strip().removeprefix("sortline: "))

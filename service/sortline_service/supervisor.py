@@ -1,12 +1,9 @@
 """The orders that the daemon gives its line, and when they are refused."""
 
 import time
-from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from sortline_hardware.errors import InputError
-from sortline_service.config import Config
 from sortline_service.line.messages import Order
 from sortline_service.line.states import State
 from sortline_service.line_process import LineProcess
@@ -46,18 +43,6 @@ class Supervisor(LineProcess):
 
     def test_fire(self, gate: int) -> None:
         self._ask_controller(Order("test_fire", gate=gate))
-
-    def change_recipe(self, config: Config) -> None:
-        """The line keeps sorting while it loads the model."""
-        try:
-            self._ask(Order("change_recipe", config=config))
-        except RefusedError:
-            if self._proposed:  # unanswered, and it must not sort by a recipe that was refused
-                self._proposed = None
-                self._child.process.kill()
-            raise
-        with suppress(InputError):  # the next start saves it
-            self._store.save_recipe(self.snapshot.recipe)
 
     def require_idle(self) -> None:
         """A restart must cost no record. Only a tracking controller keeps the triggers that come meanwhile."""

@@ -14,8 +14,10 @@ import numpy as np
 from sortline_hardware.errors import InputError
 from sortline_hardware.levels import Levels
 from sortline_hardware.pictures import Picture, read_picture
+from sortline_service.config import plain
 from sortline_service.vision import Detector
-from sortline_service.vision.decoding import UNKNOWN, Box, overlap
+from sortline_service.vision.boxes import Box, overlap
+from sortline_service.vision.decoding import UNKNOWN
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.identity import belt
 from sortline_service.vision.identity.check import AGREES, FAINT, TWINS_IOU, Sight, samples_of, see
@@ -59,7 +61,7 @@ class Pair(NamedTuple):
     separate: bool
 
 
-@dataclass
+@dataclass(frozen=True)
 class Taught:
     type: str
     fed: list[Fed]
@@ -113,12 +115,10 @@ def teach(model: Model, name: str, pictures: Sequence[Callable[[], Picture | Non
     kind = kind_of(_distances_within(samples), samples.measures, _MARGIN)
     after = replace(gallery, belt=finder.belt).with_type(index, kind, samples)
     types = [*model.manifest.types[:index], name, *model.manifest.types[index + 1 :]]
-    taught = _try_out(
-        gallery, after, types, index, model.manifest.learnt_count, Taught(name, fed, gauged=bool(kind.tolerance))
-    )
-    if not any(pair.it_taken_for_new for pair in taught.pairs):
-        taught.model = model.with_gallery(after).with_manifest(types=types, picture_size=finder.size, measured={})
-    return taught
+    recognised, pairs = _try_out(gallery, after, types, index, model.manifest.learnt_count)
+    model = model.with_gallery(after).with_manifest(types=types, picture_size=finder.size, measured={})
+    is_safe = not any(pair.it_taken_for_new for pair in pairs)
+    return Taught(name, fed, model if is_safe else None, recognised, bool(kind.tolerance), pairs)
 
 
 def _place(model: Model, name: str) -> int:
@@ -128,9 +128,8 @@ def _place(model: Model, name: str) -> int:
         raise RefusedError("bad_type_name", _LONGEST_NAME)
     if manifest.learnt_count and not manifest.identity:
         raise RefusedError("no_identity")
-    plain = [unicodedata.normalize("NFC", one).casefold() for one in (*manifest.types, UNKNOWN, name)]
-    index = plain.index(plain[-1])
-    if index < manifest.learnt_count or plain[index] == UNKNOWN:
+    index = [plain(one) for one in (*manifest.types, name)].index(plain(name))
+    if index < manifest.learnt_count or plain(name) == UNKNOWN:
         raise RefusedError("type_taken", name)
     return min(index, len(manifest.types))
 
@@ -142,7 +141,7 @@ class _Finder:
         self, model: Model, gallery: Gallery, pictures: Sequence[Callable[[], Picture | None]], empty: Picture | None
     ):
         self._student = Detector.of(model.alone()) if model.manifest.learnt_count else None
-        self._manifest, self.belt = model.manifest, gallery.belt
+        self.belt = gallery.belt
         sizes, smalls, singles = Counter[tuple[int, int]](), [], 0
         for picture in (one for one in (read() for read in pictures) if one is not None):
             sizes[size_of(picture)] += 1
@@ -189,24 +188,23 @@ def _odd_ones(samples: Samples) -> np.ndarray:
     return np.asarray(apart[usual.argmin()] > max(_STRAY_TIMES * usual.min(), ALIKE))
 
 
-def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, learnt: int, taught: Taught) -> Taught:
+def _try_out(before: Gallery, after: Gallery, types: list[str], new: int, learnt: int) -> tuple[float, list[Pair]]:
+    """The share of the new parts that are named, and how the new type fares against each other."""
+
     def shares(gallery: Gallery, index: int) -> np.ndarray:
         reader, examples = Reader(gallery), zip(*gallery.examples[index], strict=True)
         read = [reader.read(*example, itself=(index, number)).shares for number, example in enumerate(examples)]
         return np.reshape(read, (-1, len(gallery.kinds)))
 
-    sure, own = TAUGHT_CERTAINTY, shares(after, new)
-    taught.recognised = float(np.mean(own[:, new] >= sure))
+    sure, own, pairs = TAUGHT_CERTAINTY, shares(after, new), []
     for index, name in enumerate(types):
         if index != new and len(after.examples[index].looks) < NEIGHBOURS:  # so nothing can be said
-            taught.pairs.append(Pair(name, 0, 0, 0, separate=False))
+            pairs.append(Pair(name, 0, 0, 0, separate=False))
         elif index != new:
             was, now = shares(before, index), shares(after, index)
             confused = float(np.mean(own[:, index] > 1 - sure))
             needed = AGREES if index < learnt else sure
             lost = float(np.mean((was[:, index] >= needed) & (now[:, index] < needed)))
             taken = float(np.mean(now[:, new] >= sure))
-            taught.pairs.append(
-                Pair(name, confused, lost, taken, not taken and max(confused, lost) <= _MOST_LOST_SHARE)
-            )
-    return taught
+            pairs.append(Pair(name, confused, lost, taken, not taken and max(confused, lost) <= _MOST_LOST_SHARE))
+    return float(np.mean(own[:, new] >= sure)), pairs

@@ -25,6 +25,7 @@ from sortline_service.replay import compare, replay
 from sortline_service.vision import Detection, Detector
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.model_file import Model
+from sortline_service.vision.verdict import judge
 from sortline_service.words import RefusedError
 
 MOST_PIXELS = 50_000_000
@@ -114,6 +115,16 @@ def teach(model: Path, fresh: bool, name: str, pictures: list[Path | None], belt
     start = Model.read(model)
     start = teaching.first_model(start.manifest.levels) if fresh else start  # the kept pictures were mapped by those
     return teaching.teach(start, name, [partial(teaching.readable, path, "top") for path in pictures], belt)
+
+
+def names(model: Path, pictures: list[Path]) -> dict[Path, str | None]:
+    """The type that each shows beyond doubt."""
+    detector, named = _detector(model), dict[Path, str | None].fromkeys(pictures)
+    for path in pictures:
+        if (picture := teaching.readable(path, "top")) is not None:
+            best, doubt = judge(detector.inspect(picture), size_of(picture), detector.manifest)
+            named[path] = best.type if best and not doubt else None
+    return named
 
 
 def trial(config: Config, newest: int) -> dict[str, Any]:

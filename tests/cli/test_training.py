@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -112,6 +114,12 @@ def test_training_on_from_a_model_keeps_its_types_in_any_order(tiles, tmp_path):
 )
 def test_a_wrong_option_is_named(sortline, tiles, options, words):
     assert words in sortline("train", tiles, "--out", "a.sortline", *options, fails=True)
+
+
+def test_a_type_called_unknown_is_refused_before_any_training(sortline, tiles, tmp_path):
+    yaml = shutil.copytree(tiles, tmp_path / "set") / "data.yaml"
+    yaml.write_text(re.sub(r"\bJ\b", "unknown", yaml.read_text()))
+    assert "rename that type" in sortline("train", yaml, "--out", "a.sortline", fails=True)
 
 
 def test_a_wrong_method_is_named(sortline, tiles):

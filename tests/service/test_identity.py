@@ -19,6 +19,7 @@ from sortline_service.vision import Detection, Detector
 from sortline_service.vision.calibration import Calibration
 from sortline_service.vision.decoding import Extent
 from sortline_service.vision.drift import PICTURES, changes, glance, view_of
+from sortline_service.vision.identity import belt
 from sortline_service.vision.identity.gallery import Gallery, Kind, Reader, Samples
 from sortline_service.vision.identity.outline import outline
 from sortline_service.vision.model_file import BUNDLED, Model
@@ -105,6 +106,23 @@ def test_simulated_strangers_go_to_recheck_and_known_tiles_to_their_bins(detecto
             fates += [not doubted] * (first.type in TYPES)
     assert 120 < len(fates) < 160
     assert np.mean(fates) > 0.97
+
+
+def test_with_the_empty_belt_a_foreign_object_at_a_parts_box_stops_its_gate():
+    model, rng = Model.read(BUNDLED), np.random.default_rng(0)
+    detector = Detector.of(model.with_gallery(replace(model.open_gallery(), belt=belt.small(render([], rng)))))
+    for number in (2, 3, 4):
+        picture = render(Feed(1).tiles(number), rng)
+        assert not doubt(detector, picture)
+        x0, y0, _, _ = map(round, detector.inspect(picture)[0].box)
+        assert doubt(detector, cv2.circle(picture, (x0 - 12, y0 - 12), 20, 170, 10))
+
+
+def test_a_smooth_neighbour_is_not_bare_belt():
+    picture, part = np.full((480, 640), 40, np.uint8), Extent(180, 230, 120, 100, 0)
+    picture[180:280, 120:360] = 200
+    assert not belt.is_bare(picture, (240, 180, 360, 280), part)
+    assert belt.is_bare(picture, (120, 240, 240, 400), part)
 
 
 @pytest.mark.gpu

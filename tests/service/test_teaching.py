@@ -3,6 +3,7 @@
 import io
 import time
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,6 +68,18 @@ def test_a_group_of_rechecks_becomes_a_type_that_sorts_and_can_be_rolled_back(li
     dataset = open_dataset(tmp_path / "set")
     counts = np.bincount([int(example.labels[0, 0]) for example in dataset.examples])
     assert dict(zip(dataset.types, counts, strict=True)) == {"<b>新</b>": len(new) + 2, "J": 5, "C": 9}
+
+
+def test_a_type_that_is_taught_again_leaves_none_of_its_first_parts_in_the_dataset(line_of, board, tmp_path):
+    daemon = line_of([*fed(ELEVENTH, 20), *fed(Shape(27, 20, 14), 20), *fed(TYPES["C"], 2)]).start()
+    for first, count in ((1, 15), (21, 27)):  # the first teaching's last five parts are sorted by it
+        feed(daemon, board, count)
+        recipe = daemon.ask("POST", "types", {"type": "K", "parts": [*range(first, first + 15)], "gate": 2})["recipe"]
+        daemon.ask("POST", f"recipes/{recipe}/activate")
+    assert sum(part["type"] == "K" and part["outcome"] == "sorted" for part in daemon.parts()) >= 4
+    names = zipfile.ZipFile(io.BytesIO(daemon.api.get("/api/v1/exports/dataset").content)).namelist()
+    assert {int(Path(name).stem) for name in names} == {*range(21, 36), 41, 42}
+    assert len(list((tmp_path / "data" / "labelled" / "replaced").glob("*.jpg"))) == 15
 
 
 def test_retraining_makes_a_model_while_the_line_sorts(line_of, board):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sortline_service.vision.architecture import Architecture
-from sortline_service.vision.decoding import overlaps
+from sortline_service.vision.boxes import overlap
 from sortline_service.vision.grid import Grid
 from sortline_service.vision.networks import Output
 from sortline_service.vision.networks.yolov5 import Anchors, YoloV5
@@ -120,7 +120,7 @@ def test_collages_lay_parts_across_one_another():
     picture[40:50, 50:110] = 220
     collages = Collages([Labelled(picture, np.float32([[0, 50, 40, 110, 50]]))] * 5, (160, 128), Variation())
     boxes = [collages.make(np.random.default_rng(seed)).labels[:, 1:] for seed in range(20)]
-    assert 5 < sum(len(some) > 1 and overlaps(some[-1], some[:-1]).max() > 0.05 for some in boxes) < 20
+    assert 5 < sum(any(overlap(some[-1], other) > 0.05 for other in some[:-1]) for some in boxes) < 20
 
 
 def test_box_overlaps():

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortline_hardware.pictures import Picture
-from sortline_service.vision.decoding import overlaps
+from sortline_service.vision.boxes import overlap
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.preparation import PADDING_GREY
 from sortline_training.silhouettes import is_slender, lift, swing, turn
@@ -212,7 +212,7 @@ def _buries(opacity: Floats, corner: Point, labels: Floats) -> bool:
     for label in labels:
         x0, y0, x1, y1 = (label[1:] - np.tile(corner, 2)).clip(0).astype(int)
         covered = opacity[y0:y1, x0:x1].sum() / max((label[3:] - label[1:3]).prod(), 1)
-        if covered and covered + (overlaps(label[1:], labels[:, 1:]).sum() - 1) / 2 > _MOST_COVERED:
+        if covered and covered + (sum(overlap(label[1:], other[1:]) for other in labels) - 1) / 2 > _MOST_COVERED:
             return True
     return False
 

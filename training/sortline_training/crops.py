@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortline_hardware.pictures import Picture, read_picture
-from sortline_service.vision.decoding import overlaps, touch
+from sortline_service.vision.boxes import overlap, touch
 from sortline_service.vision.detector import size_of
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.crop import CROP_PX, crop
@@ -57,7 +57,7 @@ class Crops:
                 picture = read_picture(example.path, material.levels)
                 boxes = boxes_of(example, picture)
                 for kind, box in zip(example.labels[wanted, 0], boxes[wanted], strict=True):
-                    if overlaps(box, boxes).sum() < 1 + _MOST_OVERLAP:
+                    if sum(overlap(box, other) for other in boxes) < 1 + _MOST_OVERLAP:
                         parts[int(kind)].append(_patch(crop(picture, box.tolist(), material.channels, _MARGIN), box))
                 if len(self._belts) < _MOST_BELTS:
                     self._belts += _belts(picture, boxes, material.channels, rng)

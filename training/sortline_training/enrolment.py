@@ -6,7 +6,7 @@ import numpy as np
 
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detector
-from sortline_service.vision.decoding import overlaps, touch
+from sortline_service.vision.boxes import overlap, touch
 from sortline_service.vision.identity.check import Sight, samples_of, see
 from sortline_service.vision.identity.gallery import NEIGHBOURS, Gallery, Samples, nearest, spread
 from sortline_service.vision.identity.limits import kind_of
@@ -43,14 +43,14 @@ def _samples(
     for number, index in enumerate(np.random.default_rng(0).permutation(len(examples)), 1):
         example = examples[index]
         kinds = example.labels[:, 0].astype(int).tolist()
-        if any(len(sights[kind]) < _MOST_PARTS for kind in kinds):
+        if any(len(sights[kind]) < _MOST_PARTS for kind in kinds or [-1]):
             picture = read_picture(example.path, student.manifest.levels)
             boxes, found = boxes_of(example, picture), [one.box for one in detector.inspect(picture)]
             bare = (box for box in found if not any(touch(box, other) for other in boxes))
             sights[-1] += (see(runtime, picture, box, measure=False) for box in bare)
             for kind, box in zip(kinds, boxes, strict=True):
                 if sum(touch(box, other) for other in boxes) == 1:
-                    same = overlaps(box, np.array(found, np.float32).reshape(-1, 4)) > _SAME_PART_IOU
-                    sights[kind].append(see(runtime, picture, found[same.argmax()] if same.any() else box.tolist()))
+                    same = (one for one in found if overlap(box, one) > _SAME_PART_IOU)
+                    sights[kind].append(see(runtime, picture, next(same, box.tolist())))
         advance(number / len(examples))
     return list(map(samples_of, sights))

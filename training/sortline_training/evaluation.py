@@ -12,7 +12,7 @@ import numpy as np
 
 from sortline_hardware.pictures import read_picture
 from sortline_service.vision import Detection, Detector
-from sortline_service.vision.decoding import overlaps
+from sortline_service.vision.boxes import overlap
 from sortline_service.vision.detector import MIN_SCORE, size_of
 from sortline_service.vision.model_file import Manifest, Thresholds
 from sortline_service.vision.verdict import judge
@@ -56,16 +56,15 @@ class Observation:
 
     def pairs(self) -> list[tuple[str | None, str | None]]:
         """Labelled type and detected type, for boxes that overlap by half. None is a miss, or a false alarm."""
-        boxes = np.array([part.box for part in self.truth], np.float32).reshape(-1, 4)
         parts, unpaired = dict(enumerate(self.truth)), self.shown
         pairs: list[tuple[str | None, str | None]] = []
         for same_type in (True, False):
             for one in list(unpaired):
-                iou = overlaps(np.array(one.box, np.float32), boxes)
+                iou = [overlap(one.box, part.box) for part in self.truth]
                 free = [n for n, part in parts.items() if iou[n] >= 0.5 and (part.type == one.type) == same_type]
                 if free:
                     unpaired.remove(one)
-                    part = parts.pop(max(free, key=iou.item))
+                    part = parts.pop(max(free, key=iou.__getitem__))
                     pairs += [] if part.ignored else [(part.type, one.type)]
         misses = [(part.type, None) for part in parts.values() if not part.ignored]
         return [*pairs, *misses, *((None, one.type) for one in unpaired)]

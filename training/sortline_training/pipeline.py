@@ -8,6 +8,7 @@ from typing import Literal
 
 from sortline_hardware.errors import InputError
 from sortline_hardware.levels import Levels
+from sortline_service.vision.decoding import UNKNOWN
 from sortline_service.vision.model_file import BUNDLED, Manifest, Model, bundled_embedder
 from sortline_training import team
 from sortline_training.collage import Variation
@@ -55,6 +56,8 @@ class Options:
 def train(dataset: Dataset, out: Path, options: Options, report: Report) -> Manifest | None:
     """Writes the model, and its report beside it. Under torchrun only the leader does, and gives a manifest."""
     start, method = _start(options), options.recipe()
+    if options.identify and UNKNOWN in dataset.types:
+        raise InputError(f"{dataset.path}: {UNKNOWN!r} is what an untaught part is called; rename that type")
     with team.joined():
         work = out.with_suffix(".work")
         material = prepare_material(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sortline_service.files import replace_file
-from sortline_service.vision.decoding import Box
+from sortline_service.vision.boxes import Box
 
 MOST_LABELLED = 10_000
 
@@ -32,6 +32,13 @@ class Labelled:
 
     def parts(self) -> set[int]:
         return {int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdigit()}
+
+    def set_aside(self, type_name: str) -> None:
+        """Takes a type's pictures out of the dataset."""
+        for path in list(self.files([type_name])):
+            (self.folder / "replaced").mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                path.replace(self.folder / "replaced" / path.name)
 
     def files(self, types: Collection[str] | None = None) -> Iterator[Path]:
         for label in sorted(self.folder.glob("*.json")):

@@ -8,11 +8,12 @@ import math
 from collections.abc import Sequence
 from enum import StrEnum
 from operator import mul, truediv
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from sortline_service.vision.architecture import BOX, CONFIDENCE
+from sortline_service.vision.boxes import Box, overlap
 from sortline_service.vision.grid import Floats, Grid, to_boxes
 
 MOST_DETECTIONS = 300
@@ -23,8 +24,6 @@ _ECHO_IOU = 0.55  # a box that overlaps a better one of its type by this much ke
 
 
 UNKNOWN = "unknown"  # the type of a part that the identity check does not know
-
-Box: TypeAlias = tuple[float, float, float, float]  # x0, y0, x1, y1 in the frame's pixels
 
 
 class Doubt(StrEnum):
@@ -126,21 +125,3 @@ def _vote(cells: Sequence[_Cell]) -> tuple[list[float], list[float]]:
         [sum(map(mul, weights, side)) / total for side in zip(*boxes, strict=True)],
         [sum(map(mul, voices, of_type)) / total for of_type in zip(*odds, strict=True)],
     )
-
-
-def overlap(box: Sequence[float], other: Sequence[float]) -> float:
-    """Their IoU."""
-    (x0, y0, x1, y1), (left, top, right, bottom) = box, other
-    if not (x0 < right and left < x1 and y0 < bottom and top < y1 and x0 < x1 and y0 < y1):
-        return 0.0
-    shared = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
-    return shared and shared / ((x1 - x0) * (y1 - y0) + (right - left) * (bottom - top) - shared)
-
-
-def overlaps(box: Floats, others: Floats) -> Floats:
-    own = box.tolist()
-    return np.array([overlap(own, other) for other in others.tolist()], np.float32)
-
-
-def touch(a: Box | Floats, b: Box | Floats) -> bool:
-    return bool(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3])

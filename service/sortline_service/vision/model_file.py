@@ -16,7 +16,7 @@ from sortline_service.vision.architecture import STRIDES, Architecture
 from sortline_service.vision.identity.gallery import Gallery, Kind
 
 BUNDLED = Path(__file__).with_name("tiles.sortline")
-FORMAT = 2  # 1 is the same without YOLOv8, `levels` and the identity check
+FORMAT = 2  # 1 is the same without YOLOv8, trimming, `levels` and the identity check
 _LARGEST_BYTES = 256 * 2**20
 _MEMBERS = ("manifest.json", "weights.safetensors", "cpu.xml", "cpu.bin")
 _EMBEDDER = "embedder/"  # the folder that holds the same four for the identity check's network

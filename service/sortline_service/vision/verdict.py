@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from sortline_service.vision.decoding import Box, Detection, Doubt, touch
+from sortline_service.vision.boxes import Box, touch
+from sortline_service.vision.decoding import Detection, Doubt
 from sortline_service.vision.model_file import Manifest
 
 TAUGHT_CERTAINTY = 0.9

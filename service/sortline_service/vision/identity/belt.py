@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from sortline_hardware.pictures import Picture
-from sortline_service.vision.decoding import Box, Extent
+from sortline_service.vision.boxes import Box
+from sortline_service.vision.decoding import Extent
 from sortline_service.vision.preparation import shrink
 
 _SIDE_PX = 160
@@ -55,4 +56,9 @@ def is_bare(picture: Picture, box: Box, part: Extent) -> bool:
     corners = cv2.boxPoints((((part.x - left) * scale, (part.y - top) * scale), sides, part.angle_deg))
     cv2.fillPoly(outside, [corners.astype(np.int32)], 0)
     rest = grey[outside > 0]
-    return len(rest) > grey.size / 2 and bool(np.ptp(np.quantile(rest, (0.03, 0.97))) < _DISTINCT * _FAINTEST)
+    if len(rest) <= grey.size / 2:
+        return False
+    darkest, brightest = np.quantile(rest, (0.03, 0.97))
+    belt = np.median(picture[:: picture.shape[0] // _BARE_PX + 1, :: picture.shape[1] // _BARE_PX + 1])
+    # A smooth neighbour's face is plain as well, but not as grey as most of the picture.
+    return bool(brightest - darkest < _DISTINCT * _FAINTEST and abs(np.median(rest) - belt) < _DISTINCT * _FAINTEST)

@@ -8,7 +8,8 @@ import numpy as np
 
 from sortline_hardware.pictures import Picture
 from sortline_service.vision.architecture import LOOKS
-from sortline_service.vision.decoding import UNKNOWN, Box, Detection, Doubt, Extent, overlap, touch
+from sortline_service.vision.boxes import Box, overlap, share_within, touch
+from sortline_service.vision.decoding import UNKNOWN, Detection, Doubt, Extent
 from sortline_service.vision.grid import Floats
 from sortline_service.vision.identity.belt import is_bare, locate
 from sortline_service.vision.identity.crop import crop_into
@@ -142,7 +143,7 @@ class IdentityCheck:
 
         taught = [blob for blob in blobs if not blob.doubt]
         found = [one for one in found if not any(replaces(blob, one) for blob in taught)]
-        unseen = [blob for blob in blobs if blob.doubt and not any(touch(blob.box, one.box) for one in found)]
+        unseen = [blob for blob in blobs if blob.doubt and not any(_are_nested(blob.box, one.box) for one in found)]
         return [*found, *taught, *unseen]
 
 
@@ -160,7 +161,9 @@ def _is_guess_at(part: Detection, one: Detection) -> bool:
     return bool(one.doubt or one.type == part.type) and _is_within(one.box, part.box)
 
 
+def _are_nested(box: Box, other: Box) -> bool:
+    return _is_within(box, other) or _is_within(other, box)
+
+
 def _is_within(box: Box, other: Box) -> bool:
-    (x0, y0, x1, y1), (left, top, right, bottom) = box, other
-    shared = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
-    return shared > _SAME_PART_IOU * (x1 - x0) * (y1 - y0)
+    return share_within(box, other) > _SAME_PART_IOU

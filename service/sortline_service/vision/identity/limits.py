@@ -9,20 +9,20 @@ from sortline_service.vision.identity.gallery import Kind
 ALIKE = 0.2  # parts whose looks are this near, as 1 - cosine, may be of one type
 # The least by which length, width, dent, gap and corners may be off: as shares of themselves, or else of the picture
 _OWN_SHARES = np.array([0.025, 0.025, 0, 0.15, 0, 0, 0, 0])
-_PICTURE_SHARES = np.array([0, 0, 0.006, 0.008, 0.007, 0.007, 0.007, 0.007])
+_PICTURE_SHARES = np.array([0, 0, 0.007, 0.008, 0.006, 0.007, 0.007, 0.007])
 _SPREADS = 3.5  # or else this many robust standard deviations
 _LOOSEST_SHARE = 0.1  # of the length; a wider tolerance means that outlines are not found well
 _STEADY_SHARE, _FEWEST_OUTLINES = 0.9, 8
 _USUAL_SHARE = 0.98  # of a type's parts lie within the usual distance of its examples
 _GAUGED_MARGIN = 4  # looks need only a loose limit where the measures have a tight one
-_NEAREST_USUAL, _FARTHEST_REACH = 0.02, 0.5
+_NEAREST_USUAL, FARTHEST_REACH = 0.02, 0.5
 
 
 def kind_of(distances: Floats, measures: Floats, margin: float) -> Kind:
     """`distances` are of parts that are not among the examples themselves. `margin` widens their usual one."""
     limits = tolerance(measures)
     usual = max(float(np.quantile(distances, _USUAL_SHARE)) if len(distances) else 0, _NEAREST_USUAL)
-    reach = min(usual * margin * (_GAUGED_MARGIN if limits else 1), _FARTHEST_REACH)
+    reach = min(usual * margin * (_GAUGED_MARGIN if limits else 1), FARTHEST_REACH)
     return Kind(usual=round(usual, 5), reach=round(reach, 5), tolerance=limits)
 
 
