@@ -8,7 +8,7 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -58,13 +58,13 @@ def back_up(config_path: Path, out: Path, *, pictures: bool) -> None:
             _add(archive, data, data.glob("accounts.json"), "data")
             _add(archive, data, data.glob("commissioning.npz"), "data")
             _add(archive, data, Labelled(data).files(), "data", zipfile.ZIP_STORED)
-            _add(archive, data, iter(Models(data).paths().values()), "data", zipfile.ZIP_STORED)
+            _add(archive, data, Models(data).paths().values(), "data", zipfile.ZIP_STORED)
             for table, key, name in _tls_files(config):
                 archive.write(getattr(getattr(config, table), key), name)
             if pictures:
                 _add(archive, data, Pictures(data).folder.rglob("*.jpg"), "data", zipfile.ZIP_STORED)
             if isinstance(config.camera, FolderSettings):
-                _add(archive, config.camera.path, iter(list_pictures(config.camera.path)), "frames")
+                _add(archive, config.camera.path, list_pictures(config.camera.path), "frames", zipfile.ZIP_STORED)
         Path(work, "backup").chmod(0o600)  # it may hold a TLS key and a camera's password
         Path(work, "backup").rename(out)
 
@@ -94,7 +94,7 @@ def restore(backup: Path, folder: Path) -> Path:
     return folder / "line.toml"
 
 
-def _add(archive: zipfile.ZipFile, root: Path, paths: Iterator[Path], under: str, packing: int | None = None) -> None:
+def _add(archive: zipfile.ZipFile, root: Path, paths: Iterable[Path], under: str, packing: int | None = None) -> None:
     for path in paths:
         with suppress(FileNotFoundError):  # the daemon has just deleted it
             archive.write(path, Path(under, path.relative_to(root)), packing)
