@@ -1,6 +1,7 @@
 """L1 channel pruning to a share of the parameters, and the removal of layers that large parts do not need."""
 
 import copy
+from bisect import bisect
 from collections.abc import Sequence
 
 import torch
@@ -73,13 +74,16 @@ def _layers(network: Network) -> dict[str, Conv]:
 
 
 def _find_widths(teacher: Network, parameter_share: float, vector: int) -> dict[str, int]:
-    for percent in range(100, 0, -1):
-        widths = {
+    def widths_at(percent: int) -> dict[str, int]:
+        return {
             name: min(max(round(layer.width * percent / 100 / vector) * vector, _NARROWEST), layer.width)
             for name, layer in _layers(teacher).items()
         }
+
+    def parameters_at(percent: int) -> int:
         with torch.device("meta"):
-            count = build(teacher.plan.model_copy(update={"widths": widths})).parameter_count()
-        if count <= parameter_share * teacher.parameter_count():
-            return widths
+            return build(teacher.plan.model_copy(update={"widths": widths_at(percent)})).parameter_count()
+
+    if percent := bisect(range(1, 101), parameter_share * teacher.parameter_count(), key=parameters_at):
+        return widths_at(percent)
     raise ValueError(f"no network is as small as {parameter_share:.1%} of the teacher")
