@@ -1,4 +1,4 @@
-"""Sets up .venv with all that the checks need, then runs them. Arguments go to pytest."""
+"""Sets up .venv with all that the checks need, then runs them. Arguments go to pytest; `--install` only sets up."""
 
 import os
 import shutil
@@ -18,17 +18,29 @@ def run(program, *arguments):
         sys.exit(f"{program} failed")
 
 
-if __name__ == "__main__":
+def install():
     if not shutil.which("pip", path=SCRIPTS):
         venv.create(SCRIPTS.parent, with_pip=True)
-    # Only what is imported gets compiled, once. Threads that spin would take the cores from the other tests.
-    os.environ.update(PYTHONDONTWRITEBYTECODE="", OMP_WAIT_POLICY="PASSIVE")
     run("python", "-m", "pip", "install", "--quiet", "--no-compile", "-c", "constraints.txt", "-e", ".[train,test]")
+
+
+def check(arguments):
     run("ruff", "check")
     run("ruff", "format", "--check")
     run("lint-imports")
-    # mypy takes a minute over torch, in which the first tests can run.
     with ThreadPoolExecutor() as pool:
         types = pool.submit(run, "mypy")
-        run("pytest", "-n", "4", "--dist", "loadfile", *sys.argv[1:])  # the daemon's tests mostly wait
+        run("pytest", "--collect-only", "-qq")  # compiles what the tests import, or each worker would
+        if os.name != "nt":
+            os.nice(19)  # the daemon's retraining has the lowest priority, and would wait for all other tests
+        # Four, since the daemon's tests mostly wait. In their own order, the longest files come early.
+        run("pytest", "-n", "4", "--dist", "loadfile", "--no-loadscope-reorder", *arguments)
         types.result()
+
+
+if __name__ == "__main__":
+    # Only what is imported gets compiled, once. Threads that spin would take the cores from the other tests.
+    os.environ.update(PYTHONDONTWRITEBYTECODE="", OMP_WAIT_POLICY="PASSIVE")
+    install()
+    if sys.argv[1:] != ["--install"]:
+        check(sys.argv[1:])
