@@ -32,7 +32,7 @@ def check(arguments):
         types = pool.submit(run, "mypy")
         run("pytest", "--collect-only", "-qq")  # compiles what the tests import, or each worker would
         if os.name != "nt":
-            os.nice(19)  # the daemon's retraining has the lowest priority, and would wait for all other tests
+            os.nice(19)  # the daemon teaches and retrains at a low priority, and would starve beside other tests
         # Four, since the daemon's tests mostly wait. In their own order, the longest files come early.
         run("pytest", "-n", "4", "--dist", "loadfile", "--no-loadscope-reorder", *arguments)
         types.result()
