@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 from rigs.line import COMMAND
-from sortline_service.vision.model_file import Model
 
 
 @pytest.fixture
@@ -42,10 +41,7 @@ def test_the_daemon_stays_on_loopback(tries):
 
 
 def test_training_and_export_stay_on_loopback(tries, tiles, tmp_path):
-    options = ["--epochs", "0.1", "--size", "128"]
+    options = ["--start", "bundled", "--epochs", "0.1", "--size", "128"]
     assert tries(*COMMAND, "train", tiles, "--out", tmp_path / "a.sortline", *options) == 0
-    assert "Teacher" in (tmp_path / "a.html").read_text("utf-8")
-    manifest = Model.read(tmp_path / "a.sortline").manifest
-    assert manifest.parameters <= 0.15 * manifest.lineage["teacher"]["parameters"]
-    assert manifest.lineage["student"]["taught_steps"] > 0
+    assert (tmp_path / "a.html").exists()
     assert not (tmp_path / "intel").exists()

@@ -23,9 +23,11 @@ from sortline_training.school import Budget, School
 SMALL = ["--size", "128"]
 
 
-def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path):
+@pytest.mark.parametrize("method", ["default", "lkd"])
+def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, tiles, tmp_path, method):
     out = tmp_path / "new.sortline"
-    arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--method", "lkd", "--no-identify", *SMALL]
+    arguments = ["train", tiles, "--out", out, "--minutes", "0.2", "--method", method, "--start", "teacher", *SMALL]
+    arguments += ["--no-identify"]
     with subprocess.Popen([*COMMAND, *arguments]) as first:
         (teacher,) = wait_for(lambda: list(tmp_path.glob("new.work/*/teacher-*.pt")), 120)
         first.kill()
@@ -37,8 +39,8 @@ def test_training_resumes_after_a_kill_and_exports_a_working_student(sortline, t
     model = Model.read(out)
     lineage = model.manifest.lineage
     assert model.manifest.input_size == (128, 96)
-    assert summary["parameters"] <= 0.3 * lineage["teacher"]["parameters"]
-    assert lineage["student"]["architecture"] == "yolov8n-ldconv-ca"
+    assert summary["parameters"] <= (0.3 if method == "lkd" else 0.15) * lineage["teacher"]["parameters"]
+    assert (lineage["student"]["architecture"] == "yolov8n-ldconv-ca") == (method == "lkd")
     assert lineage["student"]["taught_steps"] > 0
     runtimes = [Detector.load(out, "cpu").runtime, TorchRuntime(model, "cpu")]
     for runtime in runtimes:

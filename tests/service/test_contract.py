@@ -45,7 +45,7 @@ def test_every_changing_route_refuses_a_caller_without_its_role(daemon):
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(daemon, tmp_path):
     """The stream never ends, and wrong secrets would lock the others out; other tests cover both."""
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    options = ["--checks", checks, "--seed", "1", "--max-examples", "5", "--phases", "examples,fuzzing"]
+    options = ["--checks", checks, "--seed", "1", "--max-examples", "10", "--phases", "examples,fuzzing"]
     options += ["-H", f"Authorization: Bearer {TOKEN}", "--request-timeout", "60", "--generation-database", "none"]
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{daemon.url}/openapi.json", *options]
     for choice in (["--exclude-path-regex", "events|login"], ["--include-path-regex", "login"]):

@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import cv2
+import pytest
 from playwright.sync_api import expect
 
 from rigs.line import TOKEN, line_toml, wait_for
@@ -203,13 +204,13 @@ def review(user):
     user.look("log")
 
 
+@pytest.mark.parametrize("language", ["en", "zh"])
 def test_an_engineer_commissions_the_line_and_an_operator_works_a_shift(
-    chromium, serve, renamed_model, tile_picture, tmp_path, monkeypatch
+    language, chromium, serve, renamed_model, tile_picture, tmp_path, monkeypatch
 ):
     (tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/opened')
     (tmp_path / "browser").chmod(0o755)
     monkeypatch.setenv("BROWSER", str(tmp_path / "browser"))
-    language = os.environ.get("SORTLINE_LANGUAGE", "en")
     daemon, user = serve(None, options=["--rate", "240"]), User(chromium, language)
     wait_for(lambda: (tmp_path / "opened").exists() and (tmp_path / "opened").read_text() == f"{daemon.link}\n")
     user.page.goto(f"{daemon.url}/docs")
